@@ -1,0 +1,1 @@
+"""Threads, devices, and the kernels that differ between CPU and GPU."""

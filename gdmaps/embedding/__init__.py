@@ -1,0 +1,1 @@
+"""From a weighted graph to coordinates."""

@@ -1,0 +1,1 @@
+"""The public estimators. Each fit reads as the stages of the method."""

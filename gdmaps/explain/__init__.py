@@ -1,0 +1,1 @@
+"""Quality scores, plots and the report."""

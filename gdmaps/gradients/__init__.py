@@ -1,0 +1,1 @@
+"""Estimates of the target's values and gradients."""

@@ -1,0 +1,1 @@
+"""Arrays, tables and targets in; checked, encoded arrays out."""
