@@ -1,0 +1,44 @@
+"""CSV files that are safe to open in a spreadsheet."""
+
+import os
+import re
+import uuid
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+# A spreadsheet set to another separator starts new cells inside a field, so those count too.
+_FORMULA = re.compile(
+    r"(?:^|(?<=[;\t\r\n]))"
+    r"(?![-+](?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?\Z)"
+    r"(?=[\s\"]*[-=+@\uff0d\uff1d\uff0b\uff20])"
+)
+
+
+def write_csv(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
+    """Write a frame, without its index, as UTF-8. The file appears whole or not at all.
+
+    Text that a spreadsheet would run as a formula, in a cell or a column name, gets an
+    apostrophe in front. Numbers, negative ones too, are written as they are.
+    """
+    safe = frame.copy(deep=False)
+    for position, dtype in enumerate(frame.dtypes):
+        if dtype.kind not in "biufM":
+            safe.isetitem(position, frame.iloc[:, position].astype(object).map(_defuse))
+    safe.columns = [_defuse(str(name)) for name in frame.columns]
+
+    path = Path(path)
+    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        # With this line end the csv module quotes both kinds of line break inside a cell.
+        safe.to_csv(partial, index=False, lineterminator="\r\n")
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def _defuse(cell: Any) -> str | None:
+    if pd.api.types.is_scalar(cell) and pd.isna(cell):
+        return None
+    return _FORMULA.sub("'", str(cell))
