@@ -1,0 +1,338 @@
+"""CPU kernels. Each is serial and releases the GIL; the caller owns the threads.
+
+No kernel calls into another file, because numba's disk cache would not notice a change there.
+"""
+
+import ctypes
+import inspect
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numba
+import numpy as np
+import scipy.sparse
+import scipy.sparse.csgraph
+import scipy.sparse.linalg
+from numba.extending import get_cython_function_address
+
+from gdmaps.compute import memory
+from gdmaps.compute.threads import parallel, run_all, slices, thread_count
+
+xp = np
+csr = scipy.sparse.csr_array
+Array = Any
+
+require_memory = memory.require
+
+BATCH_ROWS = 2**16  # new rows in one pass through the stages
+TILE_ROWS = 320
+SCREEN_SLACK = 1e-5  # relative error allowed for in a float32 matrix product
+EDGE_BATCH = 64
+WINDOW_ROWS = 4  # rows that share one window of repelling rows
+
+
+def _kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    options: dict[str, Any] = {
+        "nogil": True,
+        "error_model": "numpy",
+        "fastmath": {"reassoc", "contract", "arcp", "nsz"},
+    }
+    try:
+        return numba.njit(cache=True, **options)(function)
+    except RuntimeError:  # numba found no writable directory for its cache
+        return numba.njit(**options)(function)
+
+
+@cache
+def _lapack(name: str) -> Callable[..., None]:
+    """A LAPACK routine through ctypes, which unlike scipy.linalg.lapack releases the GIL."""
+    address = get_cython_function_address("scipy.linalg.cython_lapack", name)
+    return ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 5)(address)
+
+
+@_kernel
+def _mirror(matrix: Array) -> None:
+    """Copy the upper triangle into the lower, in strips that stay in cache."""
+    for strip in range(0, len(matrix), 16):
+        for i in range(strip, len(matrix)):
+            for j in range(strip, min(strip + 16, i)):
+                matrix[i, j] = matrix[j, i]
+
+
+def invert_positive(matrices: Array) -> Array | None:
+    """Inverses of a (batch, m, m) stack, or None if one is not positive definite."""
+    inverses = np.array(matrices, order="C")
+    prefix = "s" if inverses.dtype == np.float32 else "d"
+    size, status = ctypes.byref(ctypes.c_int(inverses.shape[1])), ctypes.c_int(0)
+    for matrix in inverses:
+        for routine in ("potrf", "potri"):
+            _lapack(prefix + routine)(b"L", size, matrix.ctypes.data, size, ctypes.byref(status))
+            if status.value:
+                return None
+        _mirror(matrix)
+    return inverses
+
+
+@_kernel
+def warp_values(
+    values: Array, columns: Array, knots: Array, heights: Array, tails: Array, out: Array
+) -> None:
+    """Send values[i, e] through the piecewise-linear map of column columns[e].
+
+    Beyond the end knots the map grows as tails[column, 0] * log1p(excess / tails[column, 1]).
+    """
+    last = knots.shape[1] - 1
+    for i in range(values.shape[0]):
+        for e in range(values.shape[1]):
+            j, x = columns[e], values[i, e]
+            if x > knots[j, last]:
+                excess = (x - knots[j, last]) / tails[j, 1]
+                out[i, e] = heights[j, last] + tails[j, 0] * np.log1p(excess)
+            elif x < knots[j, 0]:
+                excess = (knots[j, 0] - x) / tails[j, 1]
+                out[i, e] = heights[j, 0] - tails[j, 0] * np.log1p(excess)
+            else:
+                b = 0
+                for k in range(1, last):
+                    b += x > knots[j, k]
+                share = (x - knots[j, b]) / max(knots[j, b + 1] - knots[j, b], 1e-300)
+                out[i, e] = heights[j, b] + share * (heights[j, b + 1] - heights[j, b])
+
+
+@_kernel
+def keep_least(products: Array, norms: Array, index: Array, costs: Array) -> None:
+    """Fill each row of index and costs with the least of products + norms, ascending."""
+    last = index.shape[1] - 1
+    for i in range(len(products)):
+        worst = costs[i, last]
+        for j in range(len(norms)):
+            cost = products[i, j] + norms[j]
+            if cost < worst:
+                at = last
+                while at > 0 and costs[i, at - 1] > cost:
+                    costs[i, at], index[i, at] = costs[i, at - 1], index[i, at - 1]
+                    at -= 1
+                costs[i, at], index[i, at] = cost, j
+                worst = costs[i, last]
+
+
+def add_rows(total: Array, rows: Array, parts: Array) -> None:
+    """total[rows] += parts. A CPU tile is one cell, so no row comes twice."""
+    total[rows] += parts
+
+
+@_kernel
+def _keep_nearest(
+    products: Array,
+    norms: Array,
+    queries: Array,
+    rows: Array,
+    own: Array,
+    block: Array,
+    ids: Array,
+    index: Array,
+    squares: Array,
+) -> None:
+    """Merge a block of points into the rows' lists of nearest ones.
+
+    The matrix product only screens: a point that it cannot rule out gets an exact distance.
+    """
+    last = index.shape[1] - 1
+    bound = np.empty(1, products.dtype)
+    for slot in range(len(rows)):
+        i, length = rows[slot], 0.0
+        for c in range(queries.shape[1]):
+            length += np.float64(queries[i, c]) ** 2
+        length *= 1 - SCREEN_SLACK
+        bound[0] = squares[i, last] - length
+        for start in range(0, len(ids), 32):
+            near, limit = 0, bound[0]
+            stretch, lengths = products[slot, start : start + 32], norms[start : start + 32]
+            for j in range(len(stretch)):
+                near += stretch[j] + lengths[j] <= limit
+            if near == 0:
+                continue
+            for j in range(start, start + len(stretch)):
+                if products[slot, j] + norms[j] > bound[0] or ids[j] == own[i]:
+                    continue
+                square = 0.0
+                for c in range(queries.shape[1]):
+                    square += (np.float64(queries[i, c]) - block[j, c]) ** 2
+                at = last + 1
+                while at > 0 and (square, ids[j]) < (squares[i, at - 1], index[i, at - 1]):
+                    at -= 1
+                    if at < last:
+                        squares[i, at + 1], index[i, at + 1] = squares[i, at], index[i, at]
+                if at <= last:
+                    squares[i, at], index[i, at] = square, ids[j]
+                    bound[0] = squares[i, last] - length
+
+
+def scan_lists(
+    queries: Array,
+    own: Array,
+    lists: Array,
+    points: Array,
+    members: Array,
+    bounds: Array,
+    index: Array,
+    squares: Array,
+) -> None:
+    """Fill index and squares with each query's nearest members of its lists, `own` aside."""
+
+    def scan(task: Array) -> None:
+        wanted = lists[task].ravel()
+        order = np.argsort(wanted, kind="stable")
+        names, starts = np.unique(wanted[order], return_index=True)
+        askers = np.split(task[order // lists.shape[1]], starts[1:])
+        for name, asking in zip(names, askers, strict=True):
+            for start in range(bounds[name], bounds[name + 1], 2048):
+                ids = members[start : min(start + 2048, bounds[name + 1])]
+                block = points.take(ids, axis=0)
+                norms = np.einsum("ij,ij->i", block, block) * (1 - SCREEN_SLACK)
+                across = -2 * block.T
+                for part in slices(len(asking), 2**18 // len(ids)):
+                    rows = asking[part]
+                    products = queries.take(rows, axis=0) @ across
+                    _keep_nearest(products, norms, queries, rows, own, block, ids, index, squares)
+
+    pairs = lists.shape[1] * len(points) // (len(bounds) - 1)
+    share = -(-len(queries) // (2 * thread_count()))
+    by_home = np.argsort(lists[:, 0], kind="stable")
+    run_all(scan, [by_home[s] for s in slices(len(queries), min(2**27 // pairs, max(share, 128)))])
+
+
+@_kernel
+def squared_steps(a: Array, b: Array, index: Array, width: int, out: Array) -> None:
+    """out[i, e] = |b[j] - a[i]|² over the first `width` columns, for j = index[i, e]."""
+    for i in range(index.shape[0]):
+        for e in range(index.shape[1]):
+            j, total = index[i, e], 0.0
+            for c in range(width):
+                total += (np.float64(b[j, c]) - a[i, c]) ** 2
+            out[i, e] = total
+
+
+@_kernel
+def trapezoid_rises(a: Array, at_a: Array, b: Array, at_b: Array, index: Array, out: Array) -> None:
+    """out[i, e] = |½ (at_a[i] + at_b[j]) (b[j] - a[i])|², for j = index[i, e]."""
+    for i in range(index.shape[0]):
+        for e in range(index.shape[1]):
+            j, total = index[i, e], 0.0
+            for output in range(at_a.shape[1]):
+                rise = 0.0
+                for c in range(a.shape[1]):
+                    rise += (at_a[i, output, c] + at_b[j, output, c]) * (b[j, c] - a[i, c])
+                total += rise * rise / 4
+            out[i, e] = total
+
+
+@_kernel
+def steepest_rises(a: tuple[Array, ...], b: tuple[Array, ...], index: Array, out: Array) -> None:
+    """The squared trapezoid rise along each edge, from one gradient at each end.
+
+    An end is (z, f, u, v): its coordinates, the field there, a unit direction among the outputs,
+    and the gradient of u · f. It estimates the rise along u by v, and the rest by the change in f.
+    """
+    (za, fa, ua, va), (zb, fb, ub, vb) = a, b
+    for i in range(index.shape[0]):
+        for e in range(index.shape[1]):
+            j, here, there, total = index[i, e], 0.0, 0.0, 0.0
+            for c in range(za.shape[1]):
+                step = np.float64(zb[j, c]) - za[i, c]
+                here += va[i, c] * step
+                there += vb[j, c] * step
+            for c in range(fa.shape[1]):
+                step = np.float64(fb[j, c]) - fa[i, c]
+                here -= ua[i, c] * step
+                there -= ub[j, c] * step
+            for c in range(fa.shape[1]):
+                step = np.float64(fb[j, c]) - fa[i, c]
+                total += (step + (here * ua[i, c] + there * ub[j, c]) / 2) ** 2
+            out[i, e] = total
+
+
+def components(graph: Array) -> tuple[int, Array]:
+    """The number of pieces of a symmetric graph, and each row's piece."""
+    # On a symmetric graph strong components are the pieces, and need no transpose.
+    return scipy.sparse.csgraph.connected_components(graph, connection="strong")
+
+
+def entry_rows(matrix: Array) -> Array:
+    """The row of each stored entry of a CSR matrix."""
+    return np.repeat(np.arange(matrix.shape[0], dtype=np.int32), np.diff(matrix.indptr))
+
+
+def multiplier(matrix: Array) -> Callable[[Array], Array]:
+    """The product of a CSR matrix with a vector, threaded by strips of rows when large."""
+    if matrix.nnz < 2**19:
+        return matrix.__matmul__
+    strips = [matrix[s] for s in slices(matrix.shape[0], -(-matrix.shape[0] // thread_count()))]
+    return lambda vector: np.concatenate(list(parallel(lambda strip: strip @ vector, strips)))
+
+
+def largest_eigenpairs(
+    product: Callable[[Array], Array], k: int, start: Array, tolerance: float, hasty: bool
+) -> tuple[Array, Array]:
+    """The k algebraically largest eigenpairs of a symmetric operator, by `eigsh`."""
+    n, linalg = len(start), scipy.sparse.linalg
+    operator = linalg.LinearOperator((n, n), product, dtype=np.float64)
+    # From SciPy 1.17, restarts draw from `rng`.
+    seeded = {"rng": 0} if "rng" in inspect.signature(linalg.eigsh).parameters else {}
+    options = {"ncv": min(n, max(2 * k + 1, k + 16)), "maxiter": 60 if hasty else 2000, **seeded}
+    return linalg.eigsh(operator, k, which="LA", v0=start, tol=tolerance, **options)
+
+
+@_kernel
+def _forces(
+    axes: tuple[Array, ...],
+    graph: tuple[Array, Array, Array],
+    rows: tuple[int, int],
+    shift: int,
+    window: int,
+    out: Array,
+) -> None:
+    starts, columns, weights = graph
+    n, dims = len(starts) - 1, len(axes)
+    near, far = np.empty((dims, EDGE_BATCH), np.float32), np.empty(window, np.float32)
+    closeness, one = np.empty(EDGE_BATCH, np.float32), np.float32(1)
+    for i in range(rows[0], rows[1]):
+        first = (shift + i // WINDOW_ROWS * window) % (n - window + 1)
+        total = np.float32(0)
+        for j in range(window):
+            square = one
+            for d in range(dims):
+                square += (axes[d][i] - axes[d][np.uint64(first + j)]) ** 2
+            far[j] = one / square
+            total += far[j]
+        out[2 * dims, i] = total
+        for d in range(dims):
+            here, others, push = axes[d][i], axes[d][first : first + window], np.float32(0)
+            for j in range(window):
+                push += far[j] * far[j] * (here - others[j])
+            out[d, i], out[dims + d, i] = 0, push
+        for begin in range(starts[i], starts[i + 1], EDGE_BATCH):
+            count = min(EDGE_BATCH, starts[i + 1] - begin)
+            for e in range(count):
+                j, square = np.uint32(columns[np.uint64(begin + e)]), one
+                for d in range(dims):
+                    near[d, e] = axes[d][j] - axes[d][i]
+                    square += near[d, e] * near[d, e]
+                closeness[e] = weights[np.uint64(begin + e)] / square
+            for d in range(dims):
+                pull = np.float32(0)
+                for e in range(count):
+                    pull += closeness[e] * near[d, e]
+                out[d, i] += pull
+
+
+def layout_forces(points: Array, graph: Array, shift: int, window: int, out: Array) -> None:
+    """Forces on points (dims, n), with q = 1 / (1 + |y_j - y_i|²), into out (2 dims + 1, n).
+
+    Its rows are the pull Σ w q (y_j - y_i) over edges, then the push Σ q² (y_i - y_j) and Σ q
+    over a window of rows that `shift` picks.
+    """
+    axes, edges, n = tuple(points), (graph.indptr, graph.indices, graph.data), points.shape[1]
+    parts = slices(n, min(2**16, max(1024, -(-n // thread_count()))))
+    run_all(lambda r: _forces(axes, edges, (r.start, r.stop), shift, window, out), parts)

@@ -1,0 +1,28 @@
+"""Taking arrays from whatever device they are on, and handing results back in kind."""
+
+import sys
+from typing import Any
+
+from gdmaps.compute.device import Array, backend, on_gpu, to_host
+from gdmaps.compute.state import moved
+
+
+def _is_cuda_tensor(array: Any) -> bool:
+    return isinstance(array, getattr(sys.modules.get("torch"), "Tensor", ())) and array.is_cuda
+
+
+def received(array: Any) -> Any:
+    """A PyTorch CUDA tensor as a CuPy array, without a copy; anything else as it is."""
+    return backend("cuda").xp.from_dlpack(array.detach()) if _is_cuda_tensor(array) else array
+
+
+def on_host(array: Any) -> Any:
+    """An argument, such as y, that is read in main memory."""
+    return to_host(received(array))
+
+
+def in_kind(result: Array, given: Any) -> Any:
+    """The result as the kind of array that the caller gave."""
+    if _is_cuda_tensor(given):
+        return sys.modules["torch"].from_dlpack(moved(result, "cuda"))
+    return moved(result, "cuda" if on_gpu(given) else "cpu")

@@ -1,0 +1,57 @@
+"""Stage 6: a neighbour-embedding descent on the graph, and the placing of new rows in it.
+
+The objective is t-SNE's, with the repulsion estimated from a window of rows. Every row moves
+at once from the old positions, so the result does not depend on the number of threads.
+"""
+
+import numpy as np
+
+from gdmaps.compute.device import Array, kernels, namespace
+
+L = dict(epochs=300, window=128, early=0.2, exag=1.0, first=6.0, rate=1.0, mom=0.8, start=3.0, clip=2.0, decay=1.0, wpow=1.0, big=0.0, rownorm=0, grav=0.0, sharp=1.0)
+
+
+def descend(weights: Array, start: Array, tightness: float, rng: np.random.Generator) -> Array:
+    """Positions (n, dims) for the vertices of a symmetric graph, from a start of any scale."""
+    xp, device, (n, dims) = namespace(start), kernels(start), start.shape
+    graph = weights.astype(np.float32)
+    graph.data **= L["wpow"]
+    graph.data *= n / float(graph.data.sum(dtype=np.float64))
+    mass = xp.maximum(graph @ xp.ones(n, np.float32), 0.5)
+    points = xp.ascontiguousarray(_spread_out(start, rng).T, dtype=np.float32)
+    velocity, forces = xp.zeros_like(points), xp.empty((2 * dims + 1, n), np.float32)
+    window, epochs = min(n, L["window"]), L["epochs"]
+    final = tightness * L["exag"] * max(1, n / 6000) ** L["big"]
+    for epoch, shift in enumerate(rng.integers(n, size=epochs).tolist()):
+        done = epoch / epochs
+        attraction = final * max(1, L["first"] / final) ** max(0, 1 - done / L["early"])
+        device.layout_forces(points, graph, shift, window, forces)
+        step = forces[dims:-1] * (1 / (attraction * forces[-1].mean()))
+        step += forces[:dims]
+        step *= L["rate"] * min(1, (1 - done) / L["decay"] * 1.0) / mass
+        velocity *= L["mom"]
+        velocity += xp.clip(step, -L["clip"], L["clip"], out=step)
+        points += velocity
+    return (points.T - points.mean(axis=1)).astype(np.float64)
+
+
+def _spread_out(start: Array, rng: np.random.Generator) -> Array:
+    """The start, centred, at a fixed size, with far rows drawn in and ties broken."""
+    xp = namespace(start)
+    start = start - start.mean(axis=0)
+    start /= float(start.std(axis=0).max()) or 1
+    start = 3 * xp.arcsinh(start / 3)
+    return L["start"] * start + 1e-3 * xp.asarray(rng.standard_normal(start.shape, np.float32))
+
+
+def place(positions: Array, index: Array, weights: Array) -> Array:
+    """New rows at the densest group of their neighbours, never in the gap between two groups."""
+    xp, near = namespace(positions), positions[index]
+    weights = weights ** L["sharp"]
+    squares = sum((axis[:, :, None] - axis[:, None]) ** 2 for axis in near.transpose(2, 0, 1))
+    density = (weights[:, None] / (1 + squares)).sum(axis=2)
+    placed = near[xp.arange(len(near)), density.argmax(axis=1)]
+    for _ in range(3):
+        pull = weights / (1 + ((near - placed[:, None]) ** 2).sum(axis=2)) ** 2
+        placed = (pull[:, :, None] * near).sum(axis=1) / pull.sum(axis=1, keepdims=True)
+    return placed

@@ -1,0 +1,68 @@
+"""What each parameter may be."""
+
+from collections.abc import Callable
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+Rule = tuple[Callable[[Any], bool], str]
+
+
+def _one_of(*options: Any) -> Rule:
+    def check(value: Any) -> bool:
+        return isinstance(value, str | bool | np.bool_) and value in options
+
+    return check, "one of " + ", ".join(map(repr, options))
+
+
+def _number(kind: type, least: float, most: float = np.inf) -> Rule:
+    def check(value: Any) -> bool:
+        number: Any = value
+        return isinstance(value, kind) and least <= number <= most and bool(np.isfinite(number))
+
+    bounds = f"of at least {least}" if most == np.inf else f"from {least} to {most}"
+    return check, f"{'an integer' if kind is Integral else 'a number'} {bounds}"
+
+
+def _or_auto(rule: Rule) -> Rule:
+    return lambda v: _one_of("auto")[0](v) or rule[0](v), f"'auto' or {rule[1]}"
+
+
+def _is_pair(value: Any) -> bool:
+    return np.shape(value) == (2,) and all(isinstance(v, Real) and float(v) > 0 for v in value)
+
+
+RULES: dict[str, Rule] = {
+    "n_components": _or_auto(_number(Integral, 1)),
+    "n_neighbors": _number(Integral, 1),
+    "supervision": _number(Real, 0),
+    "target_type": _one_of("auto", "classification", "regression"),
+    "metric": _one_of("euclidean", "cosine"),
+    "scale": _one_of("auto", True, False),
+    "kernel": _one_of("adaptive", "published"),
+    "bandwidth": _or_auto((_is_pair, "two positive numbers")),
+    "alpha": _number(Real, 0, 1),
+    "diffusion_time": _or_auto(_number(Real, 0)),
+    "neighbor_search": _one_of("auto", "exact", "cells", "pynndescent"),
+    "device": _one_of("auto", "cpu", "cuda"),
+    "projection": _one_of("metric", "plain"),
+    "tightness": _number(Real, 0.1, 100),
+    "n_jobs": (lambda v: v is None or (isinstance(v, Integral) and v != 0), "a non-zero integer"),
+    "gradient_estimator": (
+        lambda v: v is None or callable(v) or hasattr(v, "fit"),
+        "None, a GradientEstimator, a scikit-learn model or a function",
+    ),
+}
+
+
+def check_parameters(parameters: dict[str, Any]) -> None:
+    """Raise ValueError for the first parameter that breaks its rule."""
+    for name, value in parameters.items():
+        if name in RULES and not RULES[name][0](value):
+            raise ValueError(f"{name} must be {RULES[name][1]}, not {value!r}.")
+    if parameters.get("kernel") == "adaptive" and not isinstance(parameters["bandwidth"], str):
+        raise ValueError(
+            "The adaptive kernel chooses a bandwidth for each row. To give (σ1, σ2), set "
+            "kernel='published'."
+        )

@@ -1,0 +1,179 @@
+"""Stage 2: kernel ridge models on overlapping cells, blended into one smooth field."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from gdmaps.compute.clusters import cluster, nearest_centres, runs
+from gdmaps.compute.device import Array, blocks, kernels, namespace, to_host
+from gdmaps.compute.threads import parallel, slices
+from gdmaps.gradients.kernel_ridge import Kernel, distances, pull
+from gdmaps.inputs.labels import N_FOLDS, Labels
+
+CELL_ROWS = 1000
+SINGLE_CELL_ROWS = 1600
+OVERLAP = 2.5  # cells that a row is a member of, on average
+BLENDED = 3  # most cells that serve one point
+LISTED = 12  # nearest cells that may take a row as a member
+
+
+@dataclass(frozen=True)
+class Cells:
+    """The fitted models.
+
+    points : (n, r) coordinates of the labelled rows
+    members : (cells, m) rows of `points`
+    levels, coefs : (cells, models, c) and (cells, m, models, c). The last model saw every
+        member; model k, if there are others, left out fold k.
+    """
+
+    kernel: Kernel
+    points: Array
+    centres: Array
+    members: Array
+    levels: Array
+    coefs: Array
+
+    @classmethod
+    def fit(cls, z: Array, labels: Labels, kernel: Kernel) -> "Cells":
+        """Fit to the labelled rows of z."""
+        xp = namespace(z)
+        rows = xp.flatnonzero(labels.weights > 0)
+        points = z if len(rows) == len(z) else z[rows]
+        centres, members = _cover(points)
+        (count, m), c = members.shape, labels.values.shape[1]
+        levels = xp.empty((count, N_FOLDS + 1, c), z.dtype)
+        coefs = xp.empty((count, m, N_FOLDS + 1, c), z.dtype)
+
+        def solve(cells: slice) -> tuple[Array, Array]:
+            return _solve(z[rows[members[cells]]], labels, rows[members[cells]], kernel)
+
+        batches = blocks(z, count, 4 * m * m)
+        for cells, solution in zip(batches, parallel(solve, batches), strict=True):
+            levels[cells], coefs[cells] = solution
+        return cls(kernel, points, centres, members, levels, coefs)
+
+    def evaluate(self, z: Array, folds: Array = None, directions: Array = None) -> Array:
+        """Values (n, c) at z; given directions (n, q, c), the gradients (n, q, r) along them.
+
+        Given folds, each row is served by the models that left its fold out.
+        """
+        xp = namespace(z)
+        index, shares = self._shares(z)
+        shape = self.coefs.shape[3:] if directions is None else (directions.shape[1], z.shape[1])
+        total = xp.zeros((len(z), *shape), z.dtype)
+
+        def serve(tile: tuple[Array, Array, Array]) -> tuple[Array, Array]:
+            cells, pairs, used = tile
+            rows = pairs // index.shape[1]
+            along = None if directions is None else directions[rows]
+            part = self._serve(cells, z[rows], None if folds is None else folds[rows], along)
+            share = (shares.ravel()[pairs] * used).reshape(-1, *[1] * len(shape))
+            return rows.ravel(), part.reshape(-1, *shape) * share
+
+        for rows, part in parallel(serve, self._tiles(index, shares)):
+            kernels(z).add_rows(total, rows, part)
+        return total
+
+    def _shares(self, z: Array) -> tuple[Array, Array]:
+        """Each point's nearest cells, and shares that fall to 0 as a cell leaves that list."""
+        xp = namespace(z)
+        if len(self.centres) == 1:
+            return xp.zeros((len(z), 1), np.int32), xp.ones((len(z), 1), z.dtype)
+        index, margins = nearest_centres(z, self.centres, min(BLENDED + 1, len(self.centres)))
+        shares = (1 - margins[:, :-1] / xp.maximum(margins[:, -1:], 1e-30)) ** 2
+        shares = xp.maximum(shares - FAINT, 0)
+        return index[:, :-1], shares / shares.sum(axis=1, keepdims=True)
+
+    def _tiles(self, index: Array, shares: Array) -> Iterator[tuple[Array, Array, Array]]:
+        """Batches of cells, each with a padded row of the (point, cell) pairs that it serves."""
+        xp = namespace(index)
+        pairs = xp.flatnonzero(shares.ravel() > 0)
+        order, bounds = runs(index.ravel()[pairs], len(self.centres))
+        pairs, bounds, most = pairs[order], to_host(bounds), kernels(index).TILE_ROWS
+        tiles = np.array([
+            (cell, bounds[cell] + part.start, bounds[cell] + part.stop)
+            for cell in np.flatnonzero(np.diff(bounds))
+            for part in slices(bounds[cell + 1] - bounds[cell], most)
+        ])  # fmt: skip
+        for batch in blocks(index, len(tiles), 4 * most * CELL_ROWS):
+            cells, start, stop = xp.asarray(tiles[batch]).T
+            at = start[:, None] + xp.arange(int(np.diff(tiles[batch, 1:]).max()))
+            yield cells, pairs[xp.minimum(at, stop[:, None] - 1)], at < stop[:, None]
+
+    def _serve(self, cells: Array, z: Array, folds: Array, directions: Array) -> Array:
+        xp = namespace(z)
+        members = self.points[self.members[cells]].astype(z.dtype, copy=False)
+        centre, unit = self.kernel.frame(members)
+        z, members = (z - centre) / unit, (members - centre) / unit
+        distance, decay = distances(z, members)
+        models = slice(-1, None) if folds is None else slice(None)
+        coefs = self.coefs[cells][:, :, models].astype(z.dtype).reshape(*members.shape[:2], -1)
+        levels = self.levels[cells][:, models]
+        picks = xp.ones((*z.shape[:2], 1), z.dtype)
+        if folds is not None:
+            picks = (folds[:, :, None] == xp.arange(N_FOLDS + 1)).astype(z.dtype)
+        if directions is None:
+            values = self.kernel.values(distance, decay) @ coefs
+            values = values.reshape(*picks.shape, -1) + levels[:, None]
+            return (values * picks[..., None]).sum(axis=2)
+        slopes, gradients = self.kernel.slopes(distance, decay), []
+        for q in range(directions.shape[2]):
+            mix = (picks[..., None] * directions[:, :, q, None]).reshape(*z.shape[:2], -1)
+            strengths = mix.astype(z.dtype) @ coefs.swapaxes(1, 2)
+            strengths *= slopes
+            gradients.append(pull(strengths, z, members) / unit)
+        return xp.stack(gradients, axis=2)
+
+
+FAINT = 0.05
+
+
+def _cover(points: Array) -> tuple[Array, Array]:
+    """Centres, and for each the CELL_ROWS rows that lie least far outside its Voronoi region."""
+    xp, n = namespace(points), len(points)
+    if n <= SINGLE_CELL_ROWS:
+        return points.mean(axis=0, keepdims=True), xp.arange(n, dtype=np.int32)[None]
+    centres = cluster(points, max(4, round(OVERLAP * n / CELL_ROWS)))
+    index, margins = nearest_centres(points, centres, min(LISTED, len(centres)))
+    by_margin = xp.argsort(margins.ravel(), kind="stable")
+    order, bounds = runs(index.ravel()[by_margin], len(centres))
+    ranked = (by_margin[order] // index.shape[1]).astype(np.int32)
+    members = ranked[xp.minimum(bounds[:-1, None] + xp.arange(CELL_ROWS), len(ranked) - 1)]
+    # An outlying cell is on too few lists; it takes the rows nearest to its centre instead.
+    short = xp.flatnonzero(xp.diff(bounds) < CELL_ROWS)
+    norms = (points * points).sum(axis=1) if len(short) else None
+    for batch in blocks(points, len(short), n // 8) if len(short) else ():
+        costs = norms - 2 * centres[short[batch]] @ points.T
+        members[short[batch]] = xp.argpartition(costs, CELL_ROWS - 1, axis=1)[:, :CELL_ROWS]
+    return centres, members
+
+
+def _solve(z: Array, labels: Labels, rows: Array, kernel: Kernel) -> tuple[Array, Array]:
+    """Levels and coefficients of every fold's model, from one inverse A per cell.
+
+    Leaving out the rows F changes the coefficients a by -A[:, F] A[F, F]^-1 a[F].
+    """
+    xp = namespace(z)
+    y, weights = (a[rows].astype(z.dtype) for a in (labels.values, labels.weights))
+    centre, unit = kernel.frame(z)
+    z = (z - centre) / unit
+    inverse = kernel.inverse(kernel.values(*distances(z, z)), weights)
+    # A column of ones beside y gives each model its generalised least-squares level.
+    full = inverse @ xp.concatenate([y, xp.ones_like(y[:, :, :1])], axis=2)
+    folds, cell = labels.folds[rows], xp.arange(len(z))[:, None]
+    models = []
+    for fold in range(N_FOLDS):
+        sizes = (folds == fold).sum(axis=1)
+        out = xp.argsort(folds != fold, axis=1, kind="stable")[:, : max(1, int(sizes.max()))]
+        used = (xp.arange(out.shape[1]) < sizes[:, None]).astype(z.dtype)[:, :, None]
+        strip = inverse[cell, out] * used
+        block = xp.take_along_axis(strip, out[:, None], axis=2) * used.swapaxes(1, 2)
+        block += xp.eye(out.shape[1], dtype=z.dtype) * (1 - used)
+        residuals = xp.linalg.solve(block, full[cell, out] * used)
+        models.append((full - strip.swapaxes(1, 2) @ residuals) * (folds != fold)[:, :, None])
+    solved = xp.stack([*models, full], axis=2)
+    sums = solved.sum(axis=1, dtype=np.float64)
+    levels = (sums[..., :-1] / xp.maximum(sums[..., -1:], 1e-30)).astype(z.dtype)
+    return levels, solved[..., :-1] - solved[..., -1:] * levels[:, None]

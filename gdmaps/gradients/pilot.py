@@ -1,0 +1,136 @@
+"""A few small cells at the data's real density, on which candidate metrics are tried."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gdmaps.compute.device import Array, blocks, namespace, to_host
+from gdmaps.compute.threads import parallel
+from gdmaps.gradients.kernel_ridge import Kernel, distances, pull
+from gdmaps.inputs.labels import Labels
+
+CELL_ROWS = 640
+FEWEST_CELLS, MOST_CELLS = 8, 24
+FITTED_SHARE = 0.8
+
+
+@dataclass(frozen=True)
+class Trial:
+    """How well one metric and kernel predict, and where the likelihood would move them.
+
+    seen, unseen : weighted squared errors of the fitted rows (leave-one-out) and of the others
+    pulls : (2, rows, r). Contracted with a change of the fitted rows' coordinates, these give
+        the two terms of the likelihood's derivative: what the data asks for, and what it costs.
+    moves : for the kernel's width, roughness and ridge, those two terms as (2, 3)
+    """
+
+    seen: Array
+    unseen: Array
+    pulls: Array = None
+    moves: Array = None
+
+
+@dataclass(frozen=True)
+class Pilot:
+    """Rows (cells, m) of the data, with their targets; each cell fits its first `n_fit`."""
+
+    rows: Array
+    y: Array
+    weights: Array
+    n_fit: int
+    grouped: bool
+
+    @classmethod
+    def choose(cls, points: Array, labels: Labels, rows: Array) -> "Pilot":
+        """Cells among `rows`, whose positions in the input geometry are `points`."""
+        xp = namespace(points)
+        count = -(-len(rows) // CELL_ROWS)
+        wanted = min(count, int(np.clip(count // 6, FEWEST_CELLS, MOST_CELLS)))
+        chosen = np.linspace(0, count - 1, wanted).round().astype(int)
+        cells = _bisect(points, xp.arange(len(rows)), 0, count, chosen)
+        rows = rows[xp.stack([xp.sort(cell)[: len(rows) // count] for cell in cells])]
+        n_fit = max(1, int(FITTED_SHARE * rows.shape[1]))
+        weights = labels.weights[rows]
+        if labels.groups is not None:
+            order = xp.argsort(labels.groups[rows], axis=1, kind="stable")
+            rows, weights = (xp.take_along_axis(a, order, axis=1) for a in (rows, weights))
+            groups = labels.groups[rows]
+            weights[:, n_fit:] *= groups[:, n_fit:] != groups[:, n_fit - 1 : n_fit]
+        y = labels.values[rows].astype(points.dtype)
+        y -= y[:, :n_fit].mean(axis=1, keepdims=True)
+        return cls(rows, y, weights.astype(points.dtype), n_fit, labels.groups is not None)
+
+    def fitted(self, values: Array) -> Array:
+        """Of values with one row for each of the pilot's rows, those of the fitted rows."""
+        cut = values.reshape(*self.rows.shape, *values.shape[1:])[:, : self.n_fit]
+        return cut.reshape(-1, *values.shape[1:])
+
+    def trial(self, z: Array, kernel: Kernel, steer: bool = True) -> Trial:
+        """Try coordinates z, one row for each of the pilot's rows."""
+        xp = namespace(z)
+        z = z.reshape(*self.rows.shape, -1).astype(self.y.dtype)
+        batches = blocks(z, len(z), 4 * CELL_ROWS**2)
+        parts = parallel(lambda cells: self._try(cells, z[cells], kernel, steer), batches)
+        seen, unseen, *steering = (xp.concatenate(p) for p in zip(*parts, strict=True))
+        seen, unseen = (to_host(e).ravel().astype(np.float64) for e in (seen, unseen))
+        if not steer:
+            return Trial(seen, unseen)
+        asked, cost, moves, power = steering
+        # Cells differ in noise: half of each one's variance is its own, half is pooled.
+        trust = 2 / (power + power.mean() + 1e-30)
+        share = (power * trust)[:, None, None]
+        pulls = xp.stack([asked * trust[:, None, None], cost * share]).reshape(2, -1, z.shape[2])
+        terms = xp.stack([trust @ moves[:, 0], share.ravel() @ moves[:, 1]])
+        return Trial(seen, unseen, pulls, to_host(terms).astype(np.float64))
+
+    def _try(self, cells: slice, z: Array, kernel: Kernel, steer: bool) -> tuple[Array, ...]:
+        xp, m = namespace(z), self.n_fit
+        y, weights = self.y[cells], self.weights[cells]
+        centre, unit = kernel.frame(z[:, :m])
+        z = (z - centre) / unit
+        distance, decay = distances(z, z[:, :m])
+        slopes = kernel.slopes(distance[:, :m], decay[:, :m]) if steer else None
+        values = kernel.values(distance, decay)
+        inverse = kernel.inverse(values[:, :m], weights[:, :m])
+        coef, at = inverse @ y[:, :m], xp.arange(m)
+        diagonal = inverse[:, at, at]
+        seen = (coef * coef).sum(axis=2) / diagonal**2 * weights[:, :m]
+        unseen = ((values[:, m:] @ coef - y[:, m:]) ** 2).sum(axis=2) * weights[:, m:]
+        if slopes is None:
+            return seen, unseen
+
+        z, slopes[:, at, at] = z[:, :m], 0
+        rough = distance[:, :m] * decay[:, :m]
+        rough[:, at, at] = 0
+        outer = coef * coef.swapaxes(1, 2) if y.shape[2] == 1 else coef @ coef.swapaxes(1, 2)
+        pulls, moves = [], []
+        for matrix in (outer, inverse):
+            noise = (matrix[:, at, at] / weights[:, :m]).sum(axis=1)
+            roughness = -xp.einsum("bij,bij->b", matrix, rough)
+            matrix *= slopes
+            force = pull(matrix, z, z)
+            pulls.append(force / unit)
+            moves.append(xp.stack([(force * z).sum(axis=(1, 2)), roughness, noise], axis=1))
+        power = (coef * y[:, :m]).sum(axis=(1, 2)) / m
+        return seen, unseen, *pulls, xp.stack(moves, axis=1), power
+
+
+def _bisect(points: Array, rows: Array, first: int, count: int, chosen: Array) -> list[Array]:
+    """Halve the rows along their main axis into `count` leaves, and return the chosen leaves."""
+    if not ((chosen >= first) & (chosen < first + count)).any():
+        return []
+    if count == 1:
+        return [rows]
+    xp = namespace(points)
+    sample = points[xp.sort(rows)[:512]]
+    sample = sample - sample.mean(axis=0)
+    axis = sample[0] + 1e-3
+    for _ in range(4):
+        axis = (sample @ axis) @ sample
+        axis /= xp.abs(axis).max() + 1e-30
+    rows = rows[xp.argsort(points[rows] @ axis)]
+    left = count // 2
+    cut = len(rows) * left // count
+    return _bisect(points, rows[:cut], first, left, chosen) + _bisect(
+        points, rows[cut:], first + left, count - left, chosen
+    )

@@ -1,0 +1,119 @@
+"""Robust summaries of the columns, and the scalings made from them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.sparse as sp
+
+from gdmaps.compute.device import Array, blocks, dense, namespace, to_host
+from gdmaps.compute.threads import parallel
+from gdmaps.inputs.warp import Warp
+
+SAMPLE_ROWS = 4096
+SAMPLE_CELLS = 2**23
+QUANTILES = 8
+
+
+def head(X: Array) -> Array:
+    """The sample on which summaries are made. Rows reach the stages in a random order."""
+    width = X.nnz / X.shape[0] if sp.issparse(X) else X.shape[1]
+    return X[: int(np.clip(SAMPLE_CELLS / max(width, 1), SAMPLE_ROWS // 2, SAMPLE_ROWS))]
+
+
+def extremes(X: Array) -> tuple[Array, Array]:
+    """Each column's least and greatest value, missing cells aside; 0 for an empty column."""
+    xp = namespace(X)
+    if sp.issparse(X):
+        low, high = (end(axis=0).toarray().ravel() for end in (X.nanmin, X.nanmax))
+    elif xp is np:
+        low, high = np.fmin.reduce(X), np.fmax.reduce(X)
+    else:
+        low, high = xp.nanmin(X, axis=0), xp.nanmax(X, axis=0)
+    return xp.nan_to_num(low.astype(np.float64)), xp.nan_to_num(high.astype(np.float64))
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Where each column's values lie, wild ones aside.
+
+    low, high : fences, at the extremes unless those are far beyond the 1% and 99% quantiles
+    spread : standard deviation inside the fences; 0 for a constant column
+    zeros : the share of cells that are 0
+    """
+
+    low: Array
+    high: Array
+    median: Array
+    spread: Array
+    zeros: float
+
+    @classmethod
+    def of(cls, X: Array) -> "Columns":
+        """Summarise a dense or sparse matrix."""
+        xp = namespace(X)
+        least, most = extremes(X)
+        sample = head(X).tocsc() if sp.issparse(X) else head(X)
+        chunks = blocks(X, X.shape[1], sample.shape[0])
+        parts = parallel(lambda c: _summarise(dense(sample[:, c]), least[c], most[c]), chunks)
+        low, high, median, spread, zeros = xp.concatenate(list(parts), axis=1)
+        return cls(low, high, median, spread, float(zeros.mean()))
+
+    def share_a_unit(self) -> bool:
+        """Whether the columns look like pixels, counts or coordinates of one kind."""
+        spans = to_host(self.high - self.low)
+        spans = spans[spans > 0]
+        if len(spans) >= 100:
+            return bool(self.zeros > 0.8 or np.quantile(spans, 0.99) < 2 * np.median(spans))
+        return bool(spans.max() < 1.5 * np.quantile(spans, 0.25))
+
+    def linear(self, standardise: bool) -> Warp:
+        """Centred columns, in standard deviations or in their own units."""
+        xp = namespace(self.low)
+        low, high = self.low, self.high
+        if not standardise and len(low) >= 100:
+            # A column that is nearly always constant has no fence of its own.
+            reach = 2 * xp.quantile((high - low)[high > low], 0.95)
+            low, high = xp.maximum(low, self.median - reach), xp.minimum(high, self.median + reach)
+        knots = xp.stack([low, high], axis=1)
+        unit = self.spread if standardise else self.spread.max()
+        factor = (self.spread > 0) / xp.where(self.spread > 0, unit, 1)
+        return Warp(knots, (knots - self.median[:, None]) * factor[:, None], self.median)
+
+
+def _summarise(sample: Array, least: Array, most: Array) -> Array:
+    xp = namespace(sample)
+    ordered = xp.sort(xp.ascontiguousarray(sample.T), axis=1).astype(np.float64)  # NaN goes last
+    count, each = (~xp.isnan(ordered)).sum(axis=1), xp.arange(len(ordered))
+    last = xp.maximum(count - 1, 0)
+    trim = xp.minimum(xp.maximum(count // 100, 3), count // 10)
+    bottom, median, top = (
+        xp.where(count > 0, ordered[each, at], least) for at in (trim, last // 2, last - trim)
+    )
+    bulk = top - bottom
+    low = xp.where(bulk > 0, xp.maximum(least, bottom - bulk), least)
+    high = xp.where(bulk > 0, xp.minimum(most, top + bulk), most)
+    inside = xp.nan_to_num(xp.clip(ordered, low[:, None], high[:, None]) - median[:, None])
+    spread = xp.maximum(inside.std(axis=1), (high - low) / 50)
+    varies = high - low > 1e-14 * xp.abs(median)
+    return xp.stack([low, high, median, spread * varies, (ordered == 0).mean(axis=1)])
+
+
+def with_quantile_knots(linear: Warp, sample: Array) -> tuple[Warp, Array]:
+    """The same linear maps with knots at quantiles, and the share of rows between the knots.
+
+    Half of the knots are quantiles of the distinct values, which serves columns that are
+    mostly one value.
+    """
+    xp = namespace(sample)
+    low, high = linear.knots[:, :1], linear.knots[:, -1:]
+    filled = xp.where(xp.isnan(sample), linear.fill, sample)
+    ordered = xp.sort(xp.clip(filled.T, low, high), axis=1)
+    distinct = xp.cumsum(xp.diff(ordered, axis=1, prepend=ordered[:, :1]) > 0, axis=1)
+    levels = xp.arange(1, 2 * QUANTILES) / (2 * QUANTILES)
+    by_row = ordered[:, (levels[1::2] * ordered.shape[1]).astype(int)]
+    at = (distinct[:, None] < (levels[::2] * distinct[:, -1:])[:, :, None]).sum(axis=2)
+    by_value = xp.take_along_axis(ordered, at, axis=1)
+    knots = xp.sort(xp.concatenate([low, by_row, by_value, high], axis=1), axis=1)
+    ranks = xp.sign(knots[:, :, None] - ordered[:, None]).mean(axis=2) / 2
+    heights = xp.ascontiguousarray(linear(knots.T).T)
+    return Warp(xp.ascontiguousarray(knots), heights, linear.fill), xp.diff(ranks, axis=1)

@@ -1,0 +1,75 @@
+"""Merging of rows that repeat, and an order for the rest that owes nothing to the input's."""
+
+import numpy as np
+import scipy.sparse as sp
+
+from gdmaps.compute.device import Array, map_rows, namespace, to_host
+from gdmaps.inputs.columns import extremes
+
+SAME_POINT = 2e-6  # in standard deviations; float32 cannot tell nearer rows apart
+
+
+def shuffle_distinct(X: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+    """One row of X for each set of equal rows, in a random order, and each row's set.
+
+    The order follows the rows' values, so sorting or repeating the input changes nothing, and
+    any leading rows are a fair sample.
+    """
+    xp = namespace(X)
+    low, high = extremes(X)
+    scales = 1 / xp.where(high > low, high - low, np.inf)
+    mix = xp.asarray(rng.standard_normal((X.shape[1], 3)))
+
+    def keys(rows: slice) -> Array:
+        block = X[rows].astype(np.float64)
+        if sp.issparse(block):
+            block.data = np.nan_to_num(block.data * scales[block.indices], nan=-1)
+        else:
+            block -= low
+            block *= scales
+            block[xp.isnan(block)] = -1
+        return block @ mix
+
+    width = X.nnz // X.shape[0] if sp.issparse(X) else X.shape[1]
+    first, sets = _runs_of_equal(map_rows(keys, X, width), 1e-15 * (X.shape[1] + 16))
+    order = xp.asarray(rng.permutation(len(first)))
+    return first[order], xp.argsort(order)[sets]
+
+
+def merge_coincident(points: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+    """The points that stay, in their order, once those that coincide merge; and each one's set."""
+    xp = namespace(points)
+    mix = rng.standard_normal((points.shape[1], 3))
+    mix = xp.asarray(mix / np.linalg.norm(mix, axis=0))
+    keys = map_rows(lambda rows: points[rows] @ mix, points, points.shape[1])
+    first, sets = _runs_of_equal(keys, SAME_POINT * float(points[:4096].std()))
+    order = xp.argsort(first)
+    return first[order], xp.argsort(order)[sets]
+
+
+def _runs_of_equal(keys: Array, tolerance: float) -> tuple[Array, Array]:
+    xp = namespace(keys)
+    order = xp.argsort(keys[:, 0], kind="stable")
+    ordered = keys[order]
+    starts = xp.ones(len(keys), bool)
+    starts[1:] = (xp.abs(ordered[1:] - ordered[:-1]) > tolerance).any(axis=1)
+    sets = xp.empty_like(order)
+    sets[order] = xp.cumsum(starts) - 1
+    return order[starts], sets
+
+
+def ties_arise_by_chance(distinct: Array, n_rows: int) -> bool:
+    """Whether the columns take so few values that independent rows would coincide.
+
+    If so, as in a survey, equal rows are separate observations. If not, they are one record
+    entered twice, and one copy says nothing about how well another can be predicted.
+    """
+    if sp.issparse(distinct):
+        return False
+    log_chance = 0.0
+    for column in to_host(distinct[:2048]).T:
+        shares = np.unique(column, return_counts=True)[1] / len(column)
+        log_chance += np.log(shares @ shares)
+        if log_chance + np.log(distinct.shape[0]) < np.log(0.02):
+            return False
+    return n_rows > distinct.shape[0]

@@ -1,0 +1,111 @@
+"""From the user's columns to a few dense coordinates, and gradients back again."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import scipy.sparse as sp
+
+from gdmaps.compute.device import Array, dense, map_rows, namespace
+from gdmaps.inputs.columns import head
+from gdmaps.inputs.warp import Warp
+
+
+@dataclass(frozen=True)
+class Projection:
+    """z = warp(x) @ basis, where no basis means the identity."""
+
+    warp: Warp
+    basis: Array | None = None
+
+    @property
+    def width(self) -> int:
+        """The number of coordinates."""
+        return len(self.warp.fill) if self.basis is None else self.basis.shape[1]
+
+    def __call__(self, X: Array, dtype: type = np.float64) -> Array:
+        """Coordinates of the rows of a dense or sparse X, worked out in float64."""
+        if self.basis is None:
+            return map_rows(lambda r: self.warp(dense(X[r])).astype(dtype), X, X.shape[1])
+        offset, work = 0, X.shape[1] // (1 + X.shape[1] // 8192)
+        if sp.issparse(X):
+            offset, work = self.warp.origin() @ self.basis, X.nnz // X.shape[0] + self.width
+        return map_rows(lambda r: (self.warp(X[r]) @ self.basis + offset).astype(dtype), X, work)
+
+    def pull_back(self, gradients: Array, X: Array) -> Array:
+        """Gradients (n, q, width) at the rows of X, as gradients (n, q, d) in X's units."""
+        if self.basis is not None:
+            flat = gradients.reshape(-1, self.width) @ self.basis.T
+            gradients = flat.reshape(*gradients.shape[:2], -1)
+        return gradients * self.warp.slope(dense(X))[:, None]
+
+    def then(self, matrix: Array) -> "Projection":
+        """This projection followed by a linear map."""
+        return replace(self, basis=matrix if self.basis is None else self.basis @ matrix)
+
+    def narrowed(self, X: Array, most: int, rng: np.random.Generator) -> "Projection":
+        """This projection, cut to at most `most` principal components of X's image."""
+        if self.width <= most:
+            return self
+        sample = self.warp(head(X)) if self.basis is None else self(head(X))
+        return self.then(principal_axes(sample, most, rng))
+
+
+@dataclass(frozen=True)
+class Verbatim:
+    """The columns as they are, with missing cells filled: coordinates for outside models."""
+
+    fill: Array
+
+    def __call__(self, X: Array, dtype: type = np.float64) -> Array:
+        """Dense rows, always in float64, since their offsets are unknown."""
+        X = dense(X)
+        return np.where(np.isnan(X), self.fill, X)
+
+    def pull_back(self, gradients: Array, X: Array) -> Array:
+        """The gradients are in X's units already."""
+        return gradients
+
+
+def principal_axes(rows: Array, most: int, rng: np.random.Generator) -> Array:
+    """Up to `most` leading principal axes of dense or sparse rows, by subspace iteration.
+
+    Centring is implicit, so sparse rows stay sparse. The result is (n_columns, n_axes).
+    """
+    xp = namespace(rows)
+    n, d = rows.shape
+    rows = rows.astype(np.float64 if n <= 512 else np.float32)
+    mean = xp.asarray(rows.mean(axis=0)).ravel()
+    columns = rows.T.tocsr() if sp.issparse(rows) else rows.T
+
+    def scores(axes: Array) -> Array:
+        return _product(rows, axes) - mean @ axes
+
+    mix = xp.asarray(rng.standard_normal((n, min(most + 10, n, d)), dtype=np.float32))
+    mix = mix - mix.mean(axis=0, dtype=rows.dtype)
+    for _ in range(3):
+        axes = _product(columns, mix) - xp.outer(mean, mix.sum(axis=0))
+        values, vectors = gram_eigenpairs(axes)
+        axes = axes @ (vectors / xp.sqrt(values)).astype(rows.dtype)
+        mix = scores(axes)
+    axes = axes @ gram_eigenpairs(mix)[1][:, :most]
+    return xp.ascontiguousarray(axes * orientation(axes))
+
+
+def gram_eigenpairs(rows: Array) -> tuple[Array, Array]:
+    """Eigenpairs of rows.T @ rows, descending, without those that are rounding error."""
+    rows = rows.astype(np.float64)
+    values, vectors = namespace(rows).linalg.eigh(rows.T @ rows)
+    rank = max(1, int((values > 1e-12 * values[-1]).sum()))
+    return values[::-1][:rank], vectors[:, ::-1][:, :rank]
+
+
+def orientation(vectors: Array) -> Array:
+    """Signs that make each column's entry of greatest magnitude positive."""
+    xp = namespace(vectors)
+    largest = vectors[xp.abs(vectors).argmax(axis=0), xp.arange(vectors.shape[1])]
+    return xp.where(largest < 0, -1.0, 1.0)
+
+
+def _product(rows: Array, matrix: Array) -> Array:
+    work = matrix.shape[1] if sp.issparse(rows) else min(rows.shape[1], 4096)
+    return map_rows(lambda r: rows[r] @ matrix, rows, work)

@@ -1,0 +1,167 @@
+"""Whatever the caller passes as y, as classes or numbers with the unlabelled rows marked."""
+
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+
+@dataclass(frozen=True)
+class Target:
+    """The target of every input row.
+
+    kind : "classification", "regression", "multilabel", or "whole numbers" until settled
+    y : (n,) indices into `classes` with -1 for no label, or (n, outputs) numbers with NaN
+    flat : whether the caller's y had one column
+    """
+
+    kind: str
+    y: np.ndarray
+    classes: np.ndarray | None = None
+    flat: bool = True
+
+    @property
+    def labelled(self) -> np.ndarray:
+        """Which rows have a label."""
+        return self.y >= 0 if self.y.ndim == 1 else ~np.isnan(self.y).any(axis=1)
+
+    @property
+    def width(self) -> int:
+        """The number of classes or outputs."""
+        return self.y.shape[1] if self.classes is None else len(self.classes)
+
+    def bounded(self, response: Any) -> Any:
+        """A response within the range of its kind: an outside model's may stray from 0 to 1."""
+        if self.kind == "regression":
+            return response
+        p = response.clip(1e-300, 1)
+        return p if self.classes is None else p / p.sum(axis=1, keepdims=True)
+
+    def as_numbers(self) -> "Target":
+        """Whole numbers, read as amounts."""
+        assert self.classes is not None
+        values = np.where(self.y >= 0, self.classes[self.y].astype(np.float64), np.nan)
+        return Target("regression", values[:, None])
+
+
+def read_target(y: Any, n_rows: int, target_type: str, unlabeled: Any) -> Target:
+    """Check y and read it as `target_type` says."""
+    categorical = str(getattr(y, "dtype", "")).lower().startswith(("categor", "enum"))
+    values = as_column_array(y, n_rows, "y")
+    missing = is_missing(values)
+    auto = isinstance(unlabeled, str) and unlabeled == "auto"
+    if not auto and unlabeled is not None:
+        missing[~missing] = values[~missing] == unlabeled
+    labelled = ~missing.any(axis=1)
+    if labelled.sum() < 2:
+        raise ValueError(
+            f"y has {labelled.sum()} labelled row(s), and at least 2 are needed. "
+            "Pass y=None for a plain diffusion map."
+        )
+    known = plain_dtype(values[labelled])
+    if known.dtype.kind == "f" and np.isinf(known).any():
+        row = np.flatnonzero(labelled)[np.isinf(known).any(axis=1).argmax()]
+        raise ValueError(f"y is infinite in row {row}. Use NaN to mark a row as unlabelled.")
+
+    kind = _kind(known, target_type, categorical)
+    if kind in ("regression", "multilabel"):
+        numbers = np.full(values.shape, np.nan)
+        numbers[labelled] = known
+        return Target(kind, numbers, flat=values.shape[1] == 1)
+    classes, codes = np.unique(known[:, 0], return_inverse=True)
+    indices = np.full(n_rows, -1, np.int32)
+    indices[labelled] = codes
+    target = Target(kind, indices, classes)
+    if auto and kind == "classification":
+        refuse_ambiguous_minus_one(target)
+    return target
+
+
+def as_column_array(values: Any, n_rows: int, name: str) -> np.ndarray:
+    """A 2-D array with one row for each row of X."""
+    if sp.issparse(values):
+        values = values.toarray()
+    array = np.asarray(values)
+    if array.dtype.kind in "US" and not isinstance(values, np.ndarray):
+        array = np.asarray(values, dtype=object)  # or a NaN among strings would become "nan"
+    if array.ndim not in (1, 2) or not array.size:
+        raise ValueError(f"{name} should be a 1d or 2d array, but has shape {array.shape}.")
+    if len(array) != n_rows:
+        raise ValueError(f"{name} has {len(array)} rows but X has {n_rows}. They must match.")
+    return array.reshape(n_rows, -1)
+
+
+def is_missing(values: np.ndarray) -> np.ndarray:
+    """Which entries are NaN, NaT, None or pandas.NA."""
+    if values.dtype != object:
+        return values != values
+    flags = [v is None or not isinstance(same := v == v, bool | np.bool_) or not same
+             for v in values.ravel()]  # fmt: skip
+    return np.array(flags, bool).reshape(values.shape)
+
+
+def plain_dtype(values: np.ndarray) -> np.ndarray:
+    """An object array as numbers if all of it is, and otherwise as text."""
+    if values.dtype != object:
+        return values
+    if all(issubclass(kind, Real | np.bool_) for kind in set(map(type, values.ravel()))):
+        return np.array(values.tolist())
+    return values.astype(str)
+
+
+def _kind(known: np.ndarray, target_type: str, categorical: bool) -> str:
+    numeric = known.dtype.kind in "biuf"
+    if known.dtype.kind in "cmM":
+        raise ValueError(f"y has dtype {known.dtype}. Convert it to real numbers or to text.")
+    if target_type == "regression":
+        if not numeric:
+            raise ValueError(
+                f"y holds text, such as {str(known[0, 0])!r}, which cannot be a regression target. "
+                "Convert it to numbers, or set target_type='classification'."
+            )
+        return "regression"
+    if known.shape[1] > 1:
+        if numeric and np.isin(known, (0, 1)).all():
+            return "multilabel"
+        if target_type == "classification" or not numeric:
+            raise ValueError(
+                f"y has {known.shape[1]} columns of classes. Pass one column, or one column of "
+                "0s and 1s for each label."
+            )
+        return "regression"
+    if target_type == "classification" or categorical or known.dtype.kind not in "iuf":
+        return "classification"
+    return "whole numbers" if (known == np.round(known)).all() else "regression"
+
+
+def refuse_ambiguous_minus_one(target: Target) -> None:
+    """Among class codes, -1 may be a class or scikit-learn's mark for an unlabelled row."""
+    classes = target.classes
+    assert classes is not None
+    if classes.dtype.kind in "if" and classes[0] == -1 and classes.tolist() not in ([-1], [-1, 1]):
+        raise ValueError(
+            "y holds -1 beside other class codes. Set unlabeled=-1 if it marks rows without a "
+            "label, or unlabeled=None if it is a class."
+        )
+
+
+def check_variation(target: Target, used: np.ndarray) -> None:
+    """Refuse a target that has nothing to learn among the rows in use."""
+    y = target.y[used & target.labelled]
+    if target.classes is None:
+        if len(y) < 2 or (y == y[0]).all():
+            raise ValueError("The target is constant. Pass y=None for a plain diffusion map.")
+        return
+    sizes = np.bincount(y, minlength=len(target.classes))
+    if (sizes > 0).sum() < 2:
+        raise ValueError(
+            "y has only one class, so the target is constant. Pass y=None for a plain "
+            "diffusion map."
+        )
+    if target.kind == "classification" and sizes.max() == 1 and len(y) > 10:
+        raise ValueError(
+            f"Every class in y has one member, as in a column of {len(y)} IDs. Pass a target "
+            "that rows share, or numbers with target_type='regression'."
+        )

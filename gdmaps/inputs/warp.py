@@ -1,0 +1,63 @@
+"""Monotone maps of single columns: scaling, taming of wild values, and learned stretches."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import scipy.sparse as sp
+
+from gdmaps.compute.device import Array, kernels, namespace
+
+TAIL_WIDTH = 0.05  # of the span of the knots; a value 10,000 spans away lands 0.6 of a span out
+
+
+@dataclass(frozen=True)
+class Warp:
+    """One increasing piecewise-linear map per column, with logarithmic tails.
+
+    knots, heights : (n_columns, n_knots), both ascending along a row
+    fill : (n_columns,), the value that stands in for a missing cell
+    """
+
+    knots: Array
+    heights: Array
+    fill: Array
+
+    def __call__(self, X: Array) -> Array:
+        """The mapped columns, in float64. A sparse X stays sparse, less the image of zero."""
+        if not sp.issparse(X):
+            return self._map(X, namespace(X).arange(X.shape[1], dtype=np.int32))
+        data = self._map(X.data[None], X.indices.astype(np.int32))[0] - self.origin()[X.indices]
+        return sp.csr_array((data, X.indices, X.indptr), X.shape)
+
+    def origin(self) -> Array:
+        """The image of a row of zeros."""
+        return self(namespace(self.fill).zeros((1, len(self.fill))))[0]
+
+    def slope(self, X: Array) -> Array:
+        """The derivative at each cell of a dense X; at a knot, the mean of both sides."""
+        xp = namespace(X)
+        span = self.knots[:, -1] - self.knots[:, 0]
+        step = 1e-5 * xp.where(span > 0, span, 1)
+        X = xp.where(xp.isnan(X), self.fill, X)
+        return (self(X + step) - self(X - step)) / (2 * step)
+
+    def scaled(self, factors: Array) -> "Warp":
+        """The same maps, each multiplied by its factor."""
+        return replace(self, heights=self.heights * factors[:, None])
+
+    def with_rises(self, rises: Array) -> "Warp":
+        """The same knots with new rises between them, centred on the fill value."""
+        xp = namespace(rises)
+        heights = xp.concatenate([xp.zeros((len(rises), 1)), xp.cumsum(rises, axis=1)], axis=1)
+        centre = replace(self, heights=heights)(self.fill[None])[0]
+        return replace(self, heights=heights - centre[:, None])
+
+    def _map(self, values: Array, columns: Array) -> Array:
+        xp = namespace(values)
+        values = xp.array(values, dtype=np.float64, order="C")
+        if (missing := xp.isnan(values)).any():
+            values = xp.where(missing, self.fill[columns], values)
+        rise, span = (a[:, -1] - a[:, 0] for a in (self.heights, self.knots))
+        tails = TAIL_WIDTH * xp.stack([rise, xp.where(span > 0, span, 1)], axis=1)
+        kernels(values).warp_values(values, columns, self.knots, self.heights, tails, values)
+        return values
