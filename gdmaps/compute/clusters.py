@@ -53,9 +53,7 @@ def _rebalance(centres: Array, sizes: Array, sample: Array, home: Array) -> Arra
 
 def sum_by(index: Array, rows: Array, count: int) -> Array:
     """Sums of the rows (n, width) that share each index below `count`."""
-    xp, n = namespace(rows), len(rows)
-    ones, each = xp.ones(n, rows.dtype), xp.arange(n)
-    return kernels(rows).csr((ones, (index, each)), shape=(count, n)) @ rows
+    return kernels(rows).sum_by(index, rows, count)
 
 
 def runs(keys: Array, count: int) -> tuple[Array, Array]:

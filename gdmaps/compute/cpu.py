@@ -29,7 +29,6 @@ BATCH_ROWS = 2**16  # new rows in one pass through the stages
 TILE_ROWS = 320
 SCREEN_SLACK = 1e-5  # relative error allowed for in a float32 matrix product
 EDGE_BATCH = 64
-WINDOW_ROWS = 4  # rows that share one window of repelling rows
 
 
 def _kernel(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -115,6 +114,12 @@ def keep_least(products: Array, norms: Array, index: Array, costs: Array) -> Non
                     at -= 1
                 costs[i, at], index[i, at] = cost, j
                 worst = costs[i, last]
+
+
+def sum_by(index: Array, rows: Array, count: int) -> Array:
+    """Sums of the rows that share each index."""
+    ones, starts = np.ones(len(rows), rows.dtype), np.arange(len(rows) + 1)
+    return scipy.sparse.csc_array((ones, index, starts), shape=(count, len(rows))) @ rows
 
 
 def add_rows(total: Array, rows: Array, parts: Array) -> None:
@@ -268,7 +273,13 @@ def multiplier(matrix: Array) -> Callable[[Array], Array]:
     """The product of a CSR matrix with a vector, threaded by strips of rows when large."""
     if matrix.nnz < 2**19:
         return matrix.__matmul__
-    strips = [matrix[s] for s in slices(matrix.shape[0], -(-matrix.shape[0] // thread_count()))]
+    strips = []
+    for rows in slices(matrix.shape[0], -(-matrix.shape[0] // thread_count())):
+        starts = matrix.indptr[rows.start : rows.stop + 1]
+        # The constructor would copy these views of the entries, so they are set afterwards.
+        strips.append(strip := csr((rows.stop - rows.start, matrix.shape[1]), dtype=matrix.dtype))
+        strip.data, strip.indices = (a[starts[0] : starts[-1]] for a in (matrix.data, matrix.indices))
+        strip.indptr = starts - starts[0]
     return lambda vector: np.concatenate(list(parallel(lambda strip: strip @ vector, strips)))
 
 
@@ -291,6 +302,7 @@ def _forces(
     rows: tuple[int, int],
     shift: int,
     window: int,
+    window_rows: int,
     out: Array,
 ) -> None:
     starts, columns, weights = graph
@@ -298,7 +310,7 @@ def _forces(
     near, far = np.empty((dims, EDGE_BATCH), np.float32), np.empty(window, np.float32)
     closeness, one = np.empty(EDGE_BATCH, np.float32), np.float32(1)
     for i in range(rows[0], rows[1]):
-        first = (shift + i // WINDOW_ROWS * window) % (n - window + 1)
+        first = (shift + i // window_rows * window) % (n - window + 1)
         total = np.float32(0)
         for j in range(window):
             square = one
@@ -327,12 +339,12 @@ def _forces(
                 out[d, i] += pull
 
 
-def layout_forces(points: Array, graph: Array, shift: int, window: int, out: Array) -> None:
+def layout_forces(points: Array, graph: Array, shift: int, window: int, window_rows: int, out: Array) -> None:
     """Forces on points (dims, n), with q = 1 / (1 + |y_j - y_i|²), into out (2 dims + 1, n).
 
     Its rows are the pull Σ w q (y_j - y_i) over edges, then the push Σ q² (y_i - y_j) and Σ q
-    over a window of rows that `shift` picks.
+    over a window of rows that `shift` picks, and that `window_rows` rows share.
     """
     axes, edges, n = tuple(points), (graph.indptr, graph.indices, graph.data), points.shape[1]
     parts = slices(n, min(2**16, max(1024, -(-n // thread_count()))))
-    run_all(lambda r: _forces(axes, edges, (r.start, r.stop), shift, window, out), parts)
+    run_all(lambda r: _forces(axes, edges, (r.start, r.stop), shift, window, window_rows, out), parts)

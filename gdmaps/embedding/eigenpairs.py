@@ -36,7 +36,7 @@ def leading_eigenpairs(
     xp, n, root = namespace(degrees), len(degrees), namespace(degrees).sqrt(degrees)
     # eigsh misses copies of a repeated eigenvalue, so those of the pieces are written down.
     count, piece = (1, xp.zeros(n, np.int32)) if whole else kernels(degrees).components(matrix)
-    mass = xp.bincount(piece, degrees)
+    mass = degrees.sum()[None] if count == 1 else sum_by(piece, degrees[:, None], count)[:, 0]
     unit = root / xp.sqrt(mass)[piece]
     known = min(k, count - 1)
     values, vectors = xp.ones(known), unit[:, None] * _contrasts(mass, known)[piece]

@@ -13,8 +13,10 @@ def normalized_affinity(weights: Array, alpha: float) -> tuple[Array, Array, Arr
     matrix = kernels(weights).csr(
         (weights.data.astype(np.float64), weights.indices, weights.indptr), shape=weights.shape
     )
-    density = (matrix @ xp.ones(weights.shape[0])) ** -alpha
-    degrees = density * (matrix @ density)
+    multiply, density = kernels(weights).multiplier(matrix), xp.ones(weights.shape[0])
+    if alpha:
+        density = multiply(density) ** -alpha
+    degrees = density * multiply(density)
     factors = density / xp.sqrt(degrees)
     matrix.data *= factors[matrix.indices]
     matrix.data *= factors[kernels(weights).entry_rows(matrix)]

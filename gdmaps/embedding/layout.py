@@ -8,7 +8,8 @@ import numpy as np
 
 from gdmaps.compute.device import Array, kernels, namespace
 
-L = dict(epochs=300, window=128, early=0.2, exag=1.0, first=6.0, rate=1.0, mom=0.8, start=3.0, clip=2.0, decay=1.0, wpow=1.0, big=0.0, rownorm=0, grav=0.0, sharp=1.0)
+WINDOW_ROWS = 4
+L = dict(epochs=300, window=256, early=0.2, exag=1.0, first=6.0, rate=1.0, mom=0.8, start=3.0, clip=2.0, decay=1.0, wpow=0.5, big=0.0, rownorm=0, grav=0.0, sharp=0.5)
 
 
 def descend(weights: Array, start: Array, tightness: float, rng: np.random.Generator) -> Array:
@@ -17,7 +18,7 @@ def descend(weights: Array, start: Array, tightness: float, rng: np.random.Gener
     graph = weights.astype(np.float32)
     graph.data **= L["wpow"]
     graph.data *= n / float(graph.data.sum(dtype=np.float64))
-    mass = xp.maximum(graph @ xp.ones(n, np.float32), 0.5)
+    mass = xp.maximum(device.multiplier(graph)(xp.ones(n, np.float32)), 0.5)
     points = xp.ascontiguousarray(_spread_out(start, rng).T, dtype=np.float32)
     velocity, forces = xp.zeros_like(points), xp.empty((2 * dims + 1, n), np.float32)
     window, epochs = min(n, L["window"]), L["epochs"]
@@ -25,7 +26,7 @@ def descend(weights: Array, start: Array, tightness: float, rng: np.random.Gener
     for epoch, shift in enumerate(rng.integers(n, size=epochs).tolist()):
         done = epoch / epochs
         attraction = final * max(1, L["first"] / final) ** max(0, 1 - done / L["early"])
-        device.layout_forces(points, graph, shift, window, forces)
+        device.layout_forces(points, graph, shift, window, WINDOW_ROWS, forces)
         step = forces[dims:-1] * (1 / (attraction * forces[-1].mean()))
         step += forces[:dims]
         step *= L["rate"] * min(1, (1 - done) / L["decay"] * 1.0) / mass

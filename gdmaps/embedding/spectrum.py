@@ -14,7 +14,7 @@ from gdmaps.inputs.projection import gram_eigenpairs
 MOST_SKIPPED = 40
 HARMONIC = 0.6  # share of a vector's variance that the first coordinate explains
 ISLAND = 0.01  # share of the rows that a vector lives on
-S = dict(kg=1.0, kf=0.3, power=0.5, rank=32, tol=1e-4, cap=1.0, floor=0.0)
+S = dict(kg=0.7, kf=0.15, power=0.5, rank=32, tol=1e-4, cap=1.0, floor=0.0)
 
 
 @dataclass(frozen=True)

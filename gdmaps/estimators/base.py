@@ -20,6 +20,7 @@ from gdmaps.compute.state import device_of, moved
 from gdmaps.compute.threads import slices, threads
 from gdmaps.compute.transfer import in_kind, on_host, received
 from gdmaps.estimators.parameters import check_parameters
+from gdmaps.gradients.cell_field import CellField
 from gdmaps.gradients.field import Field
 from gdmaps.gradients.fitting import fit_field
 from gdmaps.gradients.importance import shares, squared_gradients
@@ -127,6 +128,11 @@ class FieldEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         check_is_fitted(self)
         return np.array(self._schema.expanded, dtype=object)
 
+    @property
+    def _outside_estimator(self) -> Any:
+        """The gradient estimator, unless it is the default, which the stages hold themselves."""
+        return None if isinstance(self.gradient_estimator, CellField) else self.gradient_estimator
+
     @contextmanager
     def _fitting(self, stages: int) -> Iterator[tuple[Self, list[np.random.Generator]]]:
         """A blank copy to fit, which becomes this estimator only if the block completes.
@@ -145,6 +151,7 @@ class FieldEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
             seed = state.integers(2**31) if generator else check_random_state(state).randint(2**31)
         with threads(self.n_jobs), progress(stages, bool(self.verbose)):
             yield draft, np.random.default_rng(seed).spawn(4)
+        draft._field = draft._field and draft._field.final()
         draft._learned = tuple(sorted(vars(draft).keys() - blank))
         self.__dict__ = draft.__dict__
 
@@ -159,7 +166,7 @@ class FieldEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         self._schema = Schema(X.shape[1], table, self.metric == "cosine")
         self.left_out_ = dict(table.left_out) if table else {}
         matrix = self._schema.matrix(X, name) if table else X
-        if self.gradient_estimator is not None:
+        if self._outside_estimator is not None:
             refuse_wide_sparse(matrix, "A gradient_estimator")
         matrix = self._on_device(matrix, device_of(X) if self.device == "auto" else self.device)
         n, target = matrix.shape[0], None
@@ -172,7 +179,7 @@ class FieldEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         return Input(matrix, self._schema.metric_rows(matrix), weights, target, *grouping)
 
     def _on_device(self, matrix: Array, device: str) -> Array:
-        if device == "cuda" and (sp.issparse(matrix) or self.gradient_estimator is not None):
+        if device == "cuda" and (sp.issparse(matrix) or self._outside_estimator is not None):
             raise ValueError(
                 "The GPU takes dense input and the default gradient estimator. Set device='cpu'."
             )
@@ -203,7 +210,7 @@ class FieldEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         self._record = Record(rows.nodes, data.weights, target, data.group_names, data.groups)
         self.scaled_, self._field, self.skill_, self.target_type_ = rows.scaled, None, 0.0, None
         if target is not None:
-            estimator, rescale = self.gradient_estimator, scale is not False
+            estimator, rescale = self._outside_estimator, scale is not False
             self._field, z = fit_field(
                 rows, target, data.weights, data.groups, estimator, rescale, rngs[1]
             )
@@ -280,8 +287,8 @@ class FieldEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         def respond(rows: Array) -> Array:
             X, points = self._locate(rows)
             twins, share = self._geometry.twins(points)
-            new = field.link.response(field.model.evaluate(field.projection(X)))
-            return self._target().bounded(blend(new, field.fitted_response(twins), share))
+            response = blend(field.respond(X), field.fitted_response(twins), share)
+            return self._target().bounded(response)
 
         return self._in_blocks(respond, matrix)
 

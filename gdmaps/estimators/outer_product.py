@@ -148,7 +148,8 @@ class GradientOuterProduct(FieldEstimator):
         return jacobians.swapaxes(1, 2) @ jacobians
 
     def _known_values(self, X: Any) -> np.ndarray:
-        known = self.gradient_estimator and as_gradient_estimator(self.gradient_estimator)
+        known = self.gradient_estimator
+        known = None if known is None else as_gradient_estimator(known)
         if not isinstance(known, KnownFunction):
             raise ValueError(
                 "GradientOuterProduct requires y to be passed, but the target y is None."

@@ -2,11 +2,11 @@
 
 import os
 import re
-import uuid
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
+
+from gdmaps.atomic import replacing
 
 # A spreadsheet set to another separator starts new cells inside a field, so those count too.
 _FORMULA = re.compile(
@@ -28,14 +28,9 @@ def write_csv(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
             safe.isetitem(position, frame.iloc[:, position].astype(object).map(_defuse))
     safe.columns = [_defuse(str(name)) for name in frame.columns]
 
-    path = Path(path)
-    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
-    try:
+    with replacing(path) as partial:
         # With this line end the csv module quotes both kinds of line break inside a cell.
         safe.to_csv(partial, index=False, lineterminator="\r\n")
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def _defuse(cell: Any) -> str | None:

@@ -1,7 +1,7 @@
 """Stage 2: kernel ridge models on overlapping cells, blended into one smooth field."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,6 +15,7 @@ CELL_ROWS = 1000
 SINGLE_CELL_ROWS = 1600
 OVERLAP = 2.5  # cells that a row is a member of, on average
 BLENDED = 3  # most cells that serve one point
+FAINT = 0.05  # taken off each share, which spares cells that would hardly count
 LISTED = 12  # nearest cells that may take a row as a member
 
 
@@ -76,6 +77,10 @@ class Cells:
             kernels(z).add_rows(total, rows, part)
         return total
 
+    def final(self) -> "Cells":
+        """Only the models that saw every member."""
+        return replace(self, levels=self.levels[:, -1:].copy(), coefs=self.coefs[:, :, -1:].copy())
+
     def _shares(self, z: Array) -> tuple[Array, Array]:
         """Each point's nearest cells, and shares that fall to 0 as a cell leaves that list."""
         xp = namespace(z)
@@ -125,9 +130,6 @@ class Cells:
             strengths *= slopes
             gradients.append(pull(strengths, z, members) / unit)
         return xp.stack(gradients, axis=2)
-
-
-FAINT = 0.05
 
 
 def _cover(points: Array) -> tuple[Array, Array]:

@@ -37,6 +37,10 @@ class CrossFitted:
         known = isinstance(estimator, KnownFunction)
         return cls(tuple(map(without, [N_FOLDS] if known else range(N_FOLDS + 1))), link)
 
+    def final(self) -> "CrossFitted":
+        """Only the estimator that saw every row."""
+        return CrossFitted(self.estimators[-1:], self.link)
+
     def evaluate(
         self, z: np.ndarray, folds: np.ndarray | None = None, directions: np.ndarray | None = None
     ) -> np.ndarray:

@@ -1,6 +1,6 @@
 """The fitted field: the target's value and gradient anywhere, and how far to trust them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
@@ -22,6 +22,9 @@ class Model(Protocol):
 
         Given folds, each row is served by the model that left its fold out.
         """
+
+    def final(self) -> "Model":
+        """Only the model that saw every row."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,14 @@ class Field:
     skill: float
     trust: float
     noise: float
+
+    def final(self) -> "Field":
+        """The field without the models that left folds out, which only fitting needs."""
+        return replace(self, model=self.model.final())
+
+    def respond(self, X: Array) -> Array:
+        """Predictions for new rows."""
+        return self.link.response(self.model.evaluate(self.projection(X)))
 
     def lifted(self) -> Array:
         """The lifted value of each distinct row."""

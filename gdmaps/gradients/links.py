@@ -14,9 +14,9 @@ from gdmaps.inputs.labels import Observations
 from gdmaps.inputs.warp import Warp
 
 MOST_CODES = 64
-CALIBRATION_CELLS = 2**18
+CALIBRATION_CELLS = 2**17
 HEAVY_TAIL = 0.6  # share of variance in the farthest 5% of rows; 0.28 if normal
-Q = dict(balance=1.0)
+Q = dict(balance=1.0, rank=3.5)
 
 
 @dataclass(frozen=True)
@@ -167,7 +167,8 @@ class Outputs:
         squares = np.sort((sample - sample.mean(axis=0)) ** 2, axis=0)
         heavy = squares[int(0.95 * len(sample)) :].sum(axis=0) > HEAVY_TAIL * squares.sum(axis=0)
         heavy &= robust and len(sample) >= 50
-        rises = np.where(heavy[:, None], shares, np.diff(warp.heights))
+        rises = np.diff(warp.heights)
+        rises = np.where(heavy[:, None], rises + Q['rank'] * shares, rises)
         # Far outer knots keep the map linear for predictions beyond the fitted range.
         span = np.where(columns.spread > 0, columns.high - columns.low, 1)[:, None]
         knots = np.hstack([warp.knots[:, :1] - 1e3 * span, warp.knots, warp.knots[:, -1:] + 1e3 * span])

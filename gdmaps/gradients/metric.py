@@ -13,7 +13,7 @@ import numpy as np
 from gdmaps.compute.device import Array, dense, namespace, to_host
 from gdmaps.gradients.kernel_ridge import Kernel
 from gdmaps.gradients.pilot import Pilot, Trial
-from gdmaps.inputs.columns import head, with_quantile_knots
+from gdmaps.inputs.columns import head, square_roots, with_quantile_knots
 from gdmaps.inputs.labels import Labels
 from gdmaps.inputs.rows import Rows
 from gdmaps.inputs.projection import Projection, gram_eigenpairs
@@ -24,7 +24,7 @@ MOST_STRETCHED = 64
 MOST_COORDINATES = 128
 FEWEST_LABELS = 20  # below this nothing can be validated
 FEW_LABELS = 600
-P = dict(colrounds=16, fullrounds=8, warprounds=8, z=1.0, leak=1.0, gain=1.0, patience=3, ridgemin=1e-4, fgain=0.5, wgain=1.0, roughmin=1e-3, prior=0.3, debug=0)
+P = dict(colrounds=16, fullrounds=8, warprounds=8, z=1.0, leak=1.0, gain=1.0, patience=3, ridgemin=1e-4, fgain=0.5, wgain=1.0, roughmin=1e-3, prior=0.3, debug=0, root=1, r0=0.06, rg=10.0, rfloor=3e-3, w0=1.7, wp=0.6)
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,7 @@ class Candidate:
 
     projection: Projection
     kernel: Kernel
+    z: Array
     trial: Trial
 
 
@@ -60,10 +61,11 @@ class Search:
 
     def __init__(self, X: Array, pilot: Pilot, seen_share: float) -> None:
         self.X, self.pilot, self.seen_share = X, pilot, seen_share
-        self.kernel_steps = Steps(np.array([1.0, 3.0, 2.0]), 1.5)
+        self.kernel_steps = Steps(np.array([1.0, P["rg"], 2.0]), 1.5)
 
-    def attempt(self, projection: Projection, kernel: Kernel, steer: bool = True) -> Candidate:
-        return Candidate(projection, kernel, self.pilot.trial(projection(self.X), kernel, steer))
+    def attempt(self, projection: Projection, kernel: Kernel, z: Array = None) -> Candidate:
+        z = projection(self.X, self.pilot.y.dtype) if z is None else z
+        return Candidate(projection, kernel, z, self.pilot.trial(z, kernel))
 
     def loss(self, candidate: Candidate) -> float:
         """The loss of a candidate that was not learned. Leave-one-out does not respect groups."""
@@ -74,10 +76,10 @@ class Search:
         """The projection that predicts best, with a kernel that suits it."""
         few = self.pilot.rows.size <= FEW_LABELS or self.pilot.grouped
         ridges = (0.003, 0.03, 0.3) if few else (0.03,)
-        trials = [self.attempt(p, Kernel(3, 0.3, ridge)) for p in projections for ridge in ridges]
+        trials = [self.attempt(p, Kernel(P["w0"], P["r0"], ridge)) for p in projections for ridge in ridges]
         best = min(trials, key=self.loss)
         for _ in range(2):
-            tuned = self.attempt(best.projection, self.next_kernel(best))
+            tuned = self.attempt(best.projection, self.next_kernel(best), best.z)
             if self.loss(tuned) > self.loss(best):
                 break
             best = tuned
@@ -86,33 +88,33 @@ class Search:
     def next_kernel(self, current: Candidate) -> Kernel:
         wider, rougher, noisier = np.exp(self.kernel_steps(contrast(*current.trial.moves)))
         kernel = current.kernel
-        width = float(np.clip(kernel.width / wider**0.3, 1, 6))
+        width = float(np.clip(kernel.width / wider**P["wp"], 0.8, 6))
         return Kernel(
             width,
             float(np.clip(kernel.roughness * rougher, P["roughmin"], 1)),
-            float(np.clip(kernel.ridge * noisier, P["ridgemin"], 10)),
+            float(np.clip(kernel.ridge * noisier, P["ridgemin"] + P["rfloor"] * kernel.roughness, 10)),
         )
 
     def merit(self, candidate: Candidate, base: Candidate) -> float:
         """The share of loss saved on unseen rows, less its noise and any gain on seen rows alone."""
         new, old = candidate.trial, base.trial
         gains = (old.unseen - new.unseen) / (old.unseen.mean() + 1e-30)
-        seen = 1 - new.seen.mean() / (old.seen.mean() + 1e-30)
-        leak = max(0, seen - gains.mean()) * self.seen_share
+        seen = new.seen.mean() / (old.seen.mean() + 1e-30)
+        leak = max(0, 1 - seen / (1 - gains.mean() + 1e-30)) * self.seen_share
         return gains.mean() - P["z"] * gains.std() / np.sqrt(len(gains)) - P["leak"] * leak
 
-    def climb(self, base: Candidate, rounds: Iterator[Candidate], most: int) -> Candidate:
+    def climb(self, base: Candidate, rounds: Iterator[Candidate], most: int, patience: int = 2) -> Candidate:
         best, best_merit, stale = base, 0.0, 0
         lowest = base.trial.unseen.mean()
         for _, candidate in zip(range(most), rounds, strict=False):
             merit = self.merit(candidate, base)
-            if P["debug"]: print(rounds.__name__, f"{candidate.trial.seen.mean():.4f} {candidate.trial.unseen.mean():.4f} {merit:.3f}", candidate.kernel)
+            if P["debug"]: print(rounds.__name__, f"{candidate.trial.seen.mean():.4f} {candidate.trial.unseen.mean():.4f} {merit:.3f}", f"w{candidate.kernel.width:.1f} r{candidate.kernel.roughness:.3f} l{candidate.kernel.ridge:.4f}")
             if merit > best_merit:
                 best, best_merit = candidate, merit
             loss = candidate.trial.unseen.mean()
             stale = 0 if loss < 0.99 * lowest else stale + 1
             lowest = min(lowest, loss) if stale == 0 else lowest
-            if stale >= P["patience"]:
+            if stale >= patience:
                 break
         return best
 
@@ -120,12 +122,13 @@ class Search:
         xp, steps = namespace(self.pilot.y), Steps(P["gain"], 0.8)
         while True:
             warp = current.projection.warp
-            z = self.pilot.fitted(warp(self.X))
-            asked, cost = to_host((current.trial.pulls * z).sum(axis=1))
+            z = self.pilot.fitted(current.z)
+            asked, cost = to_host(xp.einsum("tij,ij->tj", current.trial.pulls, z)).astype(float)
             signal = contrast(asked / abs(asked.sum()), cost / abs(cost.sum()))
             factors = np.exp(steps(signal))
-            warp = warp.scaled(xp.asarray(factors / factors.mean()))
-            yield (current := self.attempt(Projection(warp), self.next_kernel(current)))
+            factors = xp.asarray(factors / factors.mean())
+            z = current.z * factors.astype(z.dtype)
+            yield (current := self.attempt(Projection(warp.scaled(factors)), self.next_kernel(current), z))
 
     def stretch_rounds(self, current: Candidate, quantiled: Warp) -> Iterator[Candidate]:
         xp, steps = namespace(self.pilot.y), Steps(P["wgain"], 0.8)
@@ -148,9 +151,8 @@ class Search:
     def full_rounds(self, current: Candidate) -> Iterator[Candidate]:
         xp = namespace(self.pilot.y)
         while True:
-            z = self.pilot.fitted(current.projection(self.X))
-            z -= z.mean(axis=0)
-            asked, cost = to_host(z.T @ current.trial.pulls)
+            z = self.pilot.fitted(current.z)
+            asked, cost = to_host((z - z.mean(axis=0)).T @ current.trial.pulls).astype(float)
             asked, cost = ((m + m.T) / abs(2 * np.trace(m) + 1e-30) for m in (asked, cost))
             values, vectors = np.linalg.eigh(cost)
             values = np.abs(values) + 1e-4 * np.abs(values).max() + 1e-30
@@ -158,8 +160,9 @@ class Search:
             signal, axes = np.linalg.eigh(scaled.T @ (asked - cost) @ scaled)
             factors = np.exp(P["fgain"] * contrast(1 + signal, 1))
             step = (scaled @ axes * factors) @ (axes.T @ (vectors * np.sqrt(values)).T)
-            projection = current.projection.then(xp.asarray(step))
-            yield (current := self.attempt(projection, self.next_kernel(current)))
+            step = xp.asarray(step)
+            projection, z = current.projection.then(step), current.z @ step.astype(z.dtype)
+            yield (current := self.attempt(projection, self.next_kernel(current), z))
 
 
 def learn_metric(
@@ -180,6 +183,8 @@ def learn_metric(
     starts = [warp]
     if rescale and d <= MOST_WEIGHED:
         starts.append(rows.columns.linear(standardise=not rows.scaled))
+    if rescale and d > MOST_STRETCHED and not rows.scaled and P["root"]:
+        starts.append(square_roots(warp))
     if d <= MOST_STRETCHED:
         quantiled, shares = with_quantile_knots(warp, dense(head(X)))
         if rescale:
@@ -189,7 +194,7 @@ def learn_metric(
         projections = [p.narrowed(X, most, rng) for p in projections]
     start = best = search.best_start(projections)
     if 1 < d <= MOST_WEIGHED:
-        best = search.climb(best, search.column_rounds(best), P["colrounds"])
+        best = search.climb(best, search.column_rounds(best), P["colrounds"], P["patience"])
     if d <= MOST_STRETCHED:
         best = search.climb(best, search.stretch_rounds(best, quantiled), P["warprounds"])
     if len(labelled) <= FEW_LABELS and d >= 20:

@@ -12,7 +12,7 @@ from gdmaps.graph.weights import adaptive_weights, edge_squares
 from gdmaps.inputs.projection import Projection, gram_eigenpairs
 
 SPACE_WIDTH = 56
-G = dict(learned=0.3, gain=1.5, rgain=1.5, term=1.0, value=0.0)
+G = dict(learned=0.15, gain=2.0, rgain=2.0, term=0.5, value=0.5)
 
 
 @dataclass(frozen=True)

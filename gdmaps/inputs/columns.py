@@ -117,3 +117,12 @@ def with_quantile_knots(linear: Warp, sample: Array) -> tuple[Warp, Array]:
     ranks = xp.sign(knots[:, :, None] - ordered[:, None]).mean(axis=2) / 2
     heights = xp.ascontiguousarray(linear(knots.T).T)
     return Warp(xp.ascontiguousarray(knots), heights, linear.fill), xp.diff(ranks, axis=1)
+
+
+def square_roots(linear: Warp) -> Warp:
+    """Maps close to the root of each value's height above its column's low fence."""
+    xp = namespace(linear.knots)
+    roots = xp.asarray([0, 0.2, 0.4, 0.7, 1])
+    low, span = linear.knots[:, :1], xp.diff(linear.knots)
+    warp = Warp(low + span * roots**2, linear.heights, linear.fill)
+    return warp.with_rises(xp.sqrt(xp.diff(linear.heights)) * xp.diff(roots))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import scipy.sparse as sp
 
-from gdmaps.compute.device import Array, dense, map_rows, namespace
+from gdmaps.compute.device import Array, dense, map_rows, namespace, to_host
 from gdmaps.inputs.columns import head
 from gdmaps.inputs.warp import Warp
 
@@ -94,9 +94,10 @@ def principal_axes(rows: Array, most: int, rng: np.random.Generator) -> Array:
 def gram_eigenpairs(rows: Array) -> tuple[Array, Array]:
     """Eigenpairs of rows.T @ rows, descending, without those that are rounding error."""
     rows = rows.astype(np.float64)
-    values, vectors = namespace(rows).linalg.eigh(rows.T @ rows)
+    xp = namespace(rows)
+    values, vectors = np.linalg.eigh(to_host(rows.T @ rows))  # small: faster on the host
     rank = max(1, int((values > 1e-12 * values[-1]).sum()))
-    return values[::-1][:rank], vectors[:, ::-1][:, :rank]
+    return xp.asarray(values[::-1][:rank].copy()), xp.asarray(vectors[:, ::-1][:, :rank].copy())
 
 
 def orientation(vectors: Array) -> Array:
