@@ -17,6 +17,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from gdmaps.atomic import replacing
 from gdmaps.compute.state import moved
+from gdmaps.embedding.long_range import LongRange
 from gdmaps.embedding.spectrum import Spectrum
 from gdmaps.estimators.base import Record
 from gdmaps.estimators.diffusion_map import GradientDiffusionMap
@@ -47,7 +48,7 @@ SAVED: dict[str, Any] = {
     kind.__name__: kind
     for kind in (
         *MODELS, AdaptiveEdges, CellField, Cells, CrossFitted, Field, Geometry, Graph, Kernel,
-        Lift, LocalLinear, NeighborIndex, Outputs, Projection, PublishedEdges, Record, Schema,
+        Lift, LocalLinear, LongRange, NeighborIndex, Outputs, Projection, PublishedEdges, Record, Schema,
         Softmax, Spectrum, TableEncoding, Target, Verbatim, Warp,
     )
 }  # fmt: skip

@@ -283,6 +283,19 @@ def multiplier(matrix: Array) -> Callable[[Array], Array]:
     return lambda vector: np.concatenate(list(parallel(lambda strip: strip @ vector, strips)))
 
 
+def resolvent(matrix: Array, shift: float) -> Callable[[Array], Array] | None:
+    """v -> shift ((1 + shift) I - matrix)^-1 v, or None unless the graph is thin enough to factorise."""
+    n, order = matrix.shape[0], scipy.sparse.csgraph.reverse_cuthill_mckee(matrix, True)
+    place = np.argsort(order)
+    band = float(np.abs(place[entry_rows(matrix)] - place[matrix.indices]).max())
+    if n * band**2 > 2e10 or n * band > 1e8:
+        return None
+    shifted = ((1 + shift) * scipy.sparse.eye_array(n) - matrix).tocsc()
+    options = {"diag_pivot_thresh": 0, "options": {"SymmetricMode": True}}
+    solve = scipy.sparse.linalg.splu(shifted, "MMD_AT_PLUS_A", **options).solve
+    return lambda vector: shift * solve(vector)
+
+
 def largest_eigenpairs(
     product: Callable[[Array], Array], k: int, start: Array, tolerance: float, hasty: bool
 ) -> tuple[Array, Array]:

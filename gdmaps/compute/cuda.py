@@ -28,7 +28,7 @@ Array = Any
 
 BATCH_ROWS = 2**18
 TILE_ROWS = 256
-THREADS = 128
+THREADS = 256
 C_TYPES = {"f": "float", "d": "double", "i": "int"}
 
 
@@ -145,13 +145,18 @@ def entry_rows(matrix: Array) -> Array:
 
 def multiplier(matrix: Array) -> Callable[[Array], Array]:
     n, entries = matrix.shape[0], (matrix.indptr, matrix.indices, matrix.data)
+    lanes = 8 if matrix.nnz < 256 * n else THREADS
 
     def multiply(vector: Array) -> Array:
         out = xp.empty(n, matrix.dtype)
-        _launch("multiplier", (out,), 8 * n, n, *entries, vector, out)
+        _launch("multiplier", (out, lanes), lanes * n, n, *entries, vector, out)
         return out
 
     return multiply
+
+
+def resolvent(matrix: Array, shift: float) -> None:
+    """On a GPU the polynomial filter is always the faster."""
 
 
 def largest_eigenpairs(

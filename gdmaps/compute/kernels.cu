@@ -147,17 +147,21 @@ __global__ void steepest_rises(Size edges, Size k, Size r, Size outputs, const A
     out[e] = total;
 }
 
-// Eight lanes for each row of a CSR matrix.
-template <typename T>
+// LANES threads for each row of a CSR matrix, in blocks of at most 256.
+template <typename T, int LANES>
 __global__ void multiplier(Size n, const int* starts, const int* columns, const T* weights,
                            const T* __restrict__ vector, T* out) {
-    Size i = thread_id() / 8;
+    __shared__ T totals[256];
+    Size i = thread_id() / LANES;
     T total = 0;
     if (i < n)
-        for (int e = starts[i] + threadIdx.x % 8; e < starts[i + 1]; e += 8)
+        for (int e = starts[i] + threadIdx.x % LANES; e < starts[i + 1]; e += LANES)
             total += weights[e] * vector[columns[e]];
-    for (int lanes = 4; lanes; lanes /= 2) total += __shfl_down_sync(WARP, total, lanes, 8);
-    if (i < n && threadIdx.x % 8 == 0) out[i] = total;
+    totals[threadIdx.x] = total;
+    __syncthreads();
+    if (i >= n || threadIdx.x % LANES) return;
+    for (int lane = 1; lane < LANES; lane++) total += totals[threadIdx.x + lane];
+    out[i] = total;
 }
 
 // One round: each row, and the row that it points to, takes the least label of its neighbours.

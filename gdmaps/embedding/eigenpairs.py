@@ -1,140 +1,79 @@
 """Leading eigenpairs of a normalized affinity, with those that are known taken out."""
 
-from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
-from scipy.sparse.linalg import ArpackError
 
 from gdmaps.compute.clusters import sum_by
-from gdmaps.compute.device import Array, kernels, namespace
+from gdmaps.compute.device import Array, kernels, namespace, to_host
 from gdmaps.compute.threads import threads
+from gdmaps.embedding.solver import Linear, largest
 from gdmaps.inputs.projection import orientation
 
 DENSE_ROWS = 400
-MOST_DEGREE = 301
-Operator = Callable[[Array], Array]
 
 
-def leading_eigenpairs(
-    matrix: Array,
-    degrees: Array,
-    k: int,
-    rng: np.random.Generator,
-    *,
-    factor: Array = None,
-    gap: float = 0.05,
-    tolerance: float = 1e-9,
-    whole: bool = False,
-) -> tuple[Array, Array]:
-    """The k largest non-trivial eigenpairs of matrix + factor.T @ factor, descending.
+@dataclass(frozen=True)
+class Diffusion:
+    """The symmetric operator matrix + factor.T @ factor, where matrix is D^-1/2 W D^-1/2.
 
-    The rows of `factor` are orthogonal to the root of the degrees. `gap` is a guess at how far
-    below 1 the eigenvalues lie. `whole` promises that the graph is in one piece.
+    root : the square roots of the degrees; the rows of `factor` are orthogonal to it
+    gap : a guess at how far below 1 the first eigenvalues lie
     """
-    xp, n, root = namespace(degrees), len(degrees), namespace(degrees).sqrt(degrees)
-    # eigsh misses copies of a repeated eigenvalue, so those of the pieces are written down.
-    count, piece = (1, xp.zeros(n, np.int32)) if whole else kernels(degrees).components(matrix)
-    mass = degrees.sum()[None] if count == 1 else sum_by(piece, degrees[:, None], count)[:, 0]
-    unit = root / xp.sqrt(mass)[piece]
-    known = min(k, count - 1)
-    values, vectors = xp.ones(known), unit[:, None] * _contrasts(mass, known)[piece]
-    if k > known:
 
-        def deflate(v: Array) -> Array:
-            if count == 1:
-                return v - unit * (unit @ v)
-            return v - unit * sum_by(piece, (unit * v)[:, None], count)[piece, 0]
+    matrix: Array
+    root: Array
+    gap: float
+    factor: Array = None
+    tolerance: float = 1e-9
 
+    def eigenpairs(self, k: int, deflate: Linear, rng: np.random.Generator) -> tuple[Array, Array]:
+        """The k largest eigenpairs, descending, among the vectors that `deflate` projects on."""
+        xp, n = namespace(self.root), len(self.root)
         if n <= max(DENSE_ROWS, 4 * k):
-            dense = matrix.toarray() - 3 * xp.outer(unit, unit) * (piece[:, None] == piece)
-            more = xp.linalg.eigh(dense if factor is None else dense + factor.T @ factor)
-            more = more[0][::-1][: k - known], more[1][:, ::-1][:, : k - known]
+            keep, dense = deflate(xp.eye(n)), self.matrix.toarray() + 2 * xp.eye(n)
+            dense = dense if self.factor is None else dense + self.factor.T @ self.factor
+            values, vectors = xp.linalg.eigh(keep @ dense @ keep)
+            values, vectors = values[::-1][:k] - 2, vectors[:, ::-1][:, :k]
         else:
-            product = _operator(matrix, factor)
-            more = _iterate(product, deflate, root, k - known, gap, tolerance, rng, factor is None)
-        values, vectors = xp.concatenate([values, more[0]]), xp.concatenate([vectors, more[1]], 1)
-    return values, vectors * orientation(vectors / root[:, None])
+            gap = min(0.5, self.gap * max(4, k))
+            excess = 0 if self.factor is None else squared_norm(deflate(self.factor.T).T)
+            values, vectors = largest(
+                self.matrix, self.factor, deflate, k, gap, excess, self.tolerance, rng
+            )
+        return values, vectors * orientation(vectors / self.root[:, None])
+
+    def without_constant(self, vectors: Array) -> Array:
+        """Project the trivial eigenvector out of the columns of (n, m)."""
+        return vectors - self.root[:, None] * (self.root @ vectors / (self.root @ self.root))
+
+    def eigenpairs_by_piece(self, k: int, rng: np.random.Generator) -> tuple[Array, Array]:
+        """The k largest non-trivial eigenpairs of a graph that may be in pieces.
+
+        eigsh misses copies of a repeated eigenvalue, so the pieces' are written down.
+        """
+        xp, (count, piece) = namespace(self.root), kernels(self.root).components(self.matrix)
+        if count == 1:
+            return self.eigenpairs(k, self.without_constant, rng)
+        mass = sum_by(piece, self.root[:, None] ** 2, count)[:, 0]
+        unit, known = (self.root / xp.sqrt(mass)[piece])[:, None], min(k, count - 1)
+        basis = xp.zeros((count, known + 1))
+        basis[:, 0], basis[xp.argsort(-mass)[:known], xp.arange(1, known + 1)] = xp.sqrt(mass), 1
+        vectors = unit * xp.linalg.qr(basis)[0][piece, 1:]
+        vectors *= orientation(vectors / self.root[:, None])
+        if k == known:
+            return xp.ones(k), vectors
+        values, more = self.eigenpairs(
+            k - known, lambda v: v - unit * sum_by(piece, unit * v, count)[piece], rng
+        )
+        return xp.concatenate([xp.ones(known), values]), xp.concatenate([vectors, more], axis=1)
 
 
-def _contrasts(mass: Array, count: int) -> Array:
-    """Orthonormal mixes of the pieces that exclude the trivial one, largest pieces first."""
-    xp = namespace(mass)
-    basis = xp.zeros((len(mass), count + 1))
-    basis[:, 0] = xp.sqrt(mass)
-    basis[xp.argsort(-mass)[:count], xp.arange(1, count + 1)] = 1
-    return xp.linalg.qr(basis)[0][:, 1:]
-
-
-def _operator(matrix: Array, factor: Array) -> Operator:
-    multiply = kernels(matrix).multiplier(matrix)
-    return multiply if factor is None else lambda v: multiply(v) + (factor @ v) @ factor
-
-
-def _iterate(
-    product: Operator,
-    deflate: Operator,
-    like: Array,
-    k: int,
-    gap: float,
-    tolerance: float,
-    rng: np.random.Generator,
-    symmetric: bool,
-) -> tuple[Array, Array]:
-    """`eigsh` on a Chebyshev polynomial of the operator that damps all below 1 - gap."""
-    xp, solve = namespace(like), kernels(like).largest_eigenpairs
-    while True:
-        filtered = _chebyshev(product, deflate, gap)
-        start = deflate(xp.asarray(rng.standard_normal(len(like))))
-        try:
-            heights, vectors = solve(filtered, k, filtered(start), tolerance, gap < 1)
-            if heights.min() > 1 + 1e-3 or gap >= 1:
-                break
-        except ArpackError as error:
-            if gap >= 1:
-                raise RuntimeError(
-                    "The eigensolver did not converge. Raise n_neighbors or lower n_components."
-                ) from error
-        gap *= 6  # some wanted eigenvalue was among the damped ones
-
-    # Symmetric data has repeated eigenvalues: look for a copy that the solver passed over.
-    for _ in range(k if symmetric else 0):
-
-        def rest(v: Array, found: Array = vectors) -> Array:
-            v = v - found @ (v @ found)
-            v = filtered(v)
-            return v - found @ (v @ found)
-
-        start = rest(xp.asarray(rng.standard_normal(len(like))))
-        if solve(rest, 1, start, 1e-2, False)[0][0] < heights.min() * (1 + 1e-7):
-            break
-        (height,), vector = solve(rest, 1, start, tolerance, False)
-        lowest = int(heights.argmin())
-        heights[lowest], vectors[:, lowest] = height, vector[:, 0]
-    values = xp.stack([v @ product(v) for v in xp.ascontiguousarray(vectors.T)])
-    order = xp.argsort(-values)
-    return values[order], vectors[:, order]
-
-
-def _chebyshev(product: Operator, deflate: Operator, gap: float) -> Operator:
-    """A polynomial within ±1 on [-1, 1 - gap] that rises above it; for a wide gap, x + 2."""
-    if gap >= 1:
-        return lambda v: deflate(product(v) + 2 * v)
-    degree = min(MOST_DEGREE, int(0.75 / np.sqrt(gap)) * 2 + 1)
-    scale, shift = 2 / (2 - gap), gap / (2 - gap)
-
-    def filtered(v: Array) -> Array:
-        previous = deflate(v)
-        current = scale * product(previous) + shift * previous
-        for _ in range(degree - 1):
-            following = product(current)
-            following *= 2 * scale
-            following += 2 * shift * current - previous
-            previous, current = current, following
-        return deflate(current)
-
-    return filtered
+def squared_norm(factor: Array) -> float:
+    """The largest eigenvalue of factor.T @ factor."""
+    return float(np.linalg.eigvalsh(to_host(factor @ factor.T)).max(initial=0))
 
 
 def diffusion_eigenpairs(
@@ -165,7 +104,7 @@ def diffusion_eigenpairs(
     matrix = sp.eye_array(len(degrees), format="csr") - sp.csr_array(laplacian)
     with threads(-1):
         rng = np.random.default_rng(random_state)
-        return leading_eigenpairs(matrix, degrees, n_components, rng, gap=0.01)
+        return Diffusion(matrix, np.sqrt(degrees), gap=2e-3).eigenpairs_by_piece(n_components, rng)
 
 
 def check_component_count(n_components: int, n: int) -> None:

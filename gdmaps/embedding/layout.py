@@ -9,7 +9,7 @@ import numpy as np
 from gdmaps.compute.device import Array, kernels, namespace
 
 WINDOW_ROWS = 4
-L = dict(epochs=300, window=256, early=0.2, exag=1.0, first=6.0, rate=1.0, mom=0.8, start=3.0, clip=2.0, decay=1.0, wpow=0.5, big=0.0, rownorm=0, grav=0.0, sharp=0.5)
+L = dict(epochs=300, window=256, early=0.2, exag=1.0, first=6.0, rate=1.0, mom=0.8, start=3.0, clip=2.0, decay=1.0, wpow=1.0, big=0.0, rownorm=0, grav=0.0, sharp=1.0)
 
 
 def descend(weights: Array, start: Array, tightness: float, rng: np.random.Generator) -> Array:

@@ -4,17 +4,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gdmaps.compute.device import Array, map_rows, namespace, to_host
-from gdmaps.embedding.eigenpairs import leading_eigenpairs
+from gdmaps.compute.device import Array, kernels, namespace, to_host
+from gdmaps.embedding.eigenpairs import Diffusion, squared_norm
+from gdmaps.embedding.harmonics import knot_count, straightened, without_functions_of
 from gdmaps.embedding.laplacian import normalized_affinity
+from gdmaps.embedding.long_range import LongRange
 from gdmaps.graph.adaptive import AdaptiveEdges
 from gdmaps.graph.building import Graph
-from gdmaps.inputs.projection import gram_eigenpairs
+from gdmaps.inputs.projection import gram_eigenpairs, orientation
 
-MOST_SKIPPED = 40
-HARMONIC = 0.6  # share of a vector's variance that the first coordinate explains
+HARMONIC = 0.5  # share of the second vector's variance that the first explains
 ISLAND = 0.01  # share of the rows that a vector lives on
-S = dict(kg=0.7, kf=0.15, power=0.5, rank=32, tol=1e-4, cap=1.0, floor=0.0)
+SPARE = 2  # vectors solved for in case some live on islands
+CROSS_MODES = 12
+S = dict(kg=0.7, kf=0.15, power=0.5, rank=32, tol=1e-4, floor=0.05, detail=0.2)
 
 
 @dataclass(frozen=True)
@@ -24,14 +27,14 @@ class Spectrum:
     coordinates : (n, k) of the vertices; eigenvalues : (k,), descending
     gain : (k,) what a new row's mean over its neighbours is multiplied by
     density : (n,) the factor that density normalization gives each vertex's edges
-    centre, direct : the long-range term's share of a new row is (point - centre) @ direct
+    long_range, direct : that term adds long_range(point) @ direct to a new row
     """
 
     eigenvalues: Array
     coordinates: Array
     gain: Array
     density: Array
-    centre: Array = None
+    long_range: LongRange | None = None
     direct: Array = None
 
     @classmethod
@@ -41,98 +44,83 @@ class Spectrum:
         k: int,
         alpha: float,
         time: float | None,
-        independent: bool,
+        classes: int,
         rng: np.random.Generator,
     ) -> "Spectrum":
-        """Solve for k coordinates. If `independent`, harmonics of the first are passed over."""
+        """Solve for k coordinates. `classes` is 0 unless the target is classes."""
         matrix, degrees, density = normalized_affinity(graph.weights, alpha)
-        xp, n, edges = namespace(degrees), len(degrees), graph.edges
-        adaptive = isinstance(edges, AdaptiveEdges)
-        root = xp.sqrt(degrees / degrees.sum() if adaptive else degrees)
-        centre = basis = factor = None
-        if isinstance(edges, AdaptiveEdges) and edges.lift is not None:
-            centre, basis, factor = _long_range(edges, root, graph.roughness)
-        top = 1 if factor is None else 1 + float((factor[0] ** 2).sum())
+        xp, edges = namespace(degrees), graph.edges
+        kernel = factor = None
+        if not isinstance(edges, AdaptiveEdges):
+            root, least = xp.sqrt(degrees), 1e-6
+            values, vectors = Diffusion(matrix, root, graph.roughness).eigenpairs_by_piece(k, rng)
+        else:
+            root, least, gap = xp.sqrt(degrees / degrees.sum()), 0.1, graph.roughness
+            if edges.lift is not None:
+                kernel, factor = LongRange.fit(edges.index.points, edges.lift, root, classes)
+                gap = edges.lift.reach**2 / 4
+            operator = Diffusion(matrix, root, gap, factor, S["tol"] if len(root) > 1000 else 1e-9)
+            # Among classes or separate pieces, a function of the first coordinate is news too.
+            curve = graph.pieces == 1 if factor is None else classes <= 2
+            values, vectors = _informative(operator, k, curve, graph, rng)
 
-        def solve(count: int) -> tuple[Array, Array]:
-            gap = min(0.5, graph.roughness * max(4, count))
-            return leading_eigenpairs(
-                matrix, degrees, count, rng, factor=factor, gap=gap, whole=adaptive,
-                tolerance=S["tol"] if adaptive and n > 1000 else 1e-9,
-            )  # fmt: skip
-
-        most, count = min(n - 1, k + MOST_SKIPPED), min(n - 1, k + 2 * adaptive)
-        while True:
-            values, vectors = solve(count)
-            chosen = list(range(k))
-            if adaptive:
-                chosen = _choose(to_host(vectors[:4096] / root[:4096, None]), factor is not None,
-                                 independent, k, count == most)  # fmt: skip
-            if len(chosen) == k:
-                break
-            count = min(most, 2 * count + 4)
-        values, vectors = values[chosen], vectors[:, chosen]
-
-        eigenvalues = values / top
-        scales = _scales(eigenvalues, time)
+        eigenvalues = values if factor is None else values / (1 + squared_norm(factor))
+        scales = _scales(eigenvalues, time, 1e-12 if factor is None else S["floor"])
         # An eigenvalue near 0, as on a handful of rows, would blow up the extension.
-        gain = 1 / xp.copysign(xp.maximum(xp.abs(values), 0.1 if adaptive else 1e-6), values)
-        direct = None if factor is None else basis @ (factor @ vectors) * (scales * gain)
-        return cls(eigenvalues, vectors / root[:, None] * scales, gain, density, centre, direct)
+        gain = 1 / xp.copysign(xp.maximum(xp.abs(values), least), values)
+        direct = None if factor is None else (factor @ vectors) * (scales * gain)
+        return cls(eigenvalues, vectors / root[:, None] * scales, gain, density, kernel, direct)
 
     def extend(self, index: Array, weights: Array, points: Array) -> Array:
         """Coordinates of new rows with these edges to the vertices."""
         steps = weights * self.density[index]
         steps /= steps.sum(axis=1, keepdims=True)
         placed = (steps[:, :, None] * self.coordinates[index]).sum(axis=1) * self.gain
-        return placed if self.direct is None else placed + (points - self.centre) @ self.direct
+        return placed if self.long_range is None else placed + self.long_range(points) @ self.direct
 
 
-def _scales(eigenvalues: Array, time: float | None) -> Array:
+def _scales(eigenvalues: Array, time: float | None, floor: float) -> Array:
     """λ^t; without a time, 1 / √(1 - λ) relative to the first, which keeps lengths in step."""
     xp = namespace(eigenvalues)
     if time is None:
-        rates = xp.maximum(1 - eigenvalues, 1e-12)
+        rates = xp.maximum(1 - eigenvalues, 0) + floor
         return (rates[0] / rates) ** S["power"]
     sign = xp.sign(eigenvalues) ** time if float(time).is_integer() else 1
     return sign * xp.abs(eigenvalues) ** time
 
 
-def _long_range(edges: AdaptiveEdges, root: Array, roughness: float) -> tuple[Array, Array, Array]:
-    """A weak linear kernel between all pairs of lifted points, as a low-rank factor (rank, n).
+def _informative(
+    operator: Diffusion, k: int, curve: bool, graph: Graph, rng: np.random.Generator
+) -> tuple[Array, Array]:
+    """k eigenpairs, passing over islands and, on what may be a curve, harmonics of the first."""
+    points, roughness = graph.edges.index.points, graph.roughness
+    xp, root, plain = namespace(points), operator.root, operator.factor is None
+    n, spare = len(root), 0 if plain else SPARE
+    if curve and 1 < k < n / 4 and n >= 100:
+        value, first = operator.eigenpairs(1 + plain, operator.without_constant, rng)
+        v = first[:, 0].copy()
+        rate = 1 - float(v @ kernels(v).multiplier(operator.matrix)(v))
+        across = without_functions_of(v, root, knot_count(v / root, rate, points, roughness))
+        if not plain or (across(first[:, 1:]) ** 2).sum() < 1 - HARMONIC:
+            count = max(k - 1, CROSS_MODES) if plain else k - 1 + spare
+            values, vectors = operator.eigenpairs(count, across, rng)
+            if plain:
+                linear = root[:, None] * points
+                vectors[:, :CROSS_MODES] = straightened(
+                    values[:CROSS_MODES], vectors[:, :CROSS_MODES], linear
+                )
+                vectors *= orientation(vectors / root[:, None])
+            values = xp.concatenate([value[:1], values])
+            return _broad(values, xp.concatenate([first[:, :1], vectors], axis=1), k, spare)
+        if k == 2:
+            return value, first
+    return _broad(*operator.eigenpairs(min(n - 1, k + spare), operator.without_constant, rng), k, spare)
 
-    Among vectors that the sparse graph finds equally smooth, such as those of separate classes
-    and stray islands, it puts first the ones along which the data and the target vary most.
-    """
-    assert edges.lift is not None
-    xp, points, width = namespace(root), edges.index.points, len(edges.lift.centre)
-    centre = (root**2).astype(points.dtype) @ points
-    sample = (points[:8192] - centre).astype(np.float64)
-    variance = sample.var(axis=0)
-    target = float(variance[width:].sum())
-    strength = xp.full(len(variance), S["kg"] * roughness / float(variance[:width].sum()))
-    if target > 0:
-        strength[width:] = S["kf"] * min(1, target / edges.lift.reach**2) / target
-    scales = xp.sqrt(strength)
-    basis = scales[:, None] * gram_eigenpairs(sample * scales)[1][:, : S["rank"]]
-    scores = map_rows(lambda rows: (points[rows] - centre) @ basis, points, points.shape[1])
-    offset = root**2 @ scores
-    scores -= offset
-    scores *= root[:, None]
-    return centre + offset @ xp.linalg.pinv(basis), basis, xp.ascontiguousarray(scores.T)
 
-
-def _choose(vectors: np.ndarray, supervised: bool, independent: bool, k: int, last: bool) -> list[int]:
-    """Which of a sample of the eigenvectors to keep; fewer than k if more should be solved for."""
-    squares = vectors**2
-    breadth = squares.mean(axis=0) ** 2 / ((squares**2).mean(axis=0) + 1e-300)
-    usable = [j for j in range(vectors.shape[1]) if j == 0 or not supervised or breadth[j] > ISLAND]
-    if independent and k > 1 and len(vectors) >= 100:
-        ordered = vectors[np.argsort(vectors[:, 0])]
-        bins = np.array_split(ordered, min(64, len(ordered) // 20))
-        left = np.mean([part.var(axis=0) for part in bins], axis=0) / (ordered.var(axis=0) + 1e-300)
-        second = next((j for j in usable[1:] if left[j] > 1 - HARMONIC), vectors.shape[1])
-        usable = [0, *(j for j in usable if j >= second)]
-    if len(usable) < k and last:
-        usable += [j for j in range(vectors.shape[1]) if j not in usable][: k - len(usable)]
-    return sorted(usable)[:k]
+def _broad(values: Array, vectors: Array, k: int, spare: int) -> tuple[Array, Array]:
+    """The first k pairs, less up to `spare` whose vectors live on a small island."""
+    squares = vectors * vectors
+    breadth = to_host(1 / (len(vectors) * (squares * squares).sum(axis=0)))
+    islands = np.flatnonzero(breadth[1:] < ISLAND)[: min(spare, len(breadth) - k)] + 1
+    chosen = np.delete(np.arange(len(breadth)), islands)[:k]
+    return values[chosen], vectors[:, chosen]

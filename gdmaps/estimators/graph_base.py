@@ -97,9 +97,8 @@ class GraphEstimator(FieldEstimator):
     def _solve(self, k: int, time: float | None, rng: np.random.Generator) -> Spectrum:
         """Stage 5."""
         target = self._record.target
-        # Among classes or separate pieces, a function of the first coordinate is news too.
-        curve = self._graph.pieces == 1 if target is None else target.classes is None or target.width == 2
-        return Spectrum.of(self._graph, k, self.alpha, time, curve, rng)
+        classes = 0 if target is None or target.classes is None else target.width
+        return Spectrum.of(self._graph, k, self.alpha, time, classes, rng)
 
     def _finish(self, positions: Array, matrix: Array, given: Any) -> None:
         """Give each input row its vertex's position; one of weight 0 is placed as a new row."""

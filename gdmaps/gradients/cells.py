@@ -139,6 +139,7 @@ def _cover(points: Array) -> tuple[Array, Array]:
         return points.mean(axis=0, keepdims=True), xp.arange(n, dtype=np.int32)[None]
     centres = cluster(points, max(4, round(OVERLAP * n / CELL_ROWS)))
     index, margins = nearest_centres(points, centres, min(LISTED, len(centres)))
+    margins /= xp.maximum(margins[:, min(BLENDED, len(centres) - 1), None], 1e-30)  # as the shares judge them
     by_margin = xp.argsort(margins.ravel(), kind="stable")
     order, bounds = runs(index.ravel()[by_margin], len(centres))
     ranked = (by_margin[order] // index.shape[1]).astype(np.int32)

@@ -98,10 +98,12 @@ class Search:
     def merit(self, candidate: Candidate, base: Candidate) -> float:
         """The share of loss saved on unseen rows, less its noise and any gain on seen rows alone."""
         new, old = candidate.trial, base.trial
-        gains = (old.unseen - new.unseen) / (old.unseen.mean() + 1e-30)
-        seen = new.seen.mean() / (old.seen.mean() + 1e-30)
-        leak = max(0, 1 - seen / (1 - gains.mean() + 1e-30)) * self.seen_share
-        return gains.mean() - P["z"] * gains.std() / np.sqrt(len(gains)) - P["leak"] * leak
+        before, after = old.unseen.mean() + 1e-30, new.unseen.mean() + 1e-30
+        noise = (new.unseen - after / before * old.unseen).std() / before / np.sqrt(len(new.unseen))
+        leak = max(0, 1 - new.seen.mean() / (old.seen.mean() + 1e-30) * before / after)
+        # Where next to no loss is left, there is next to none to hide.
+        leak *= self.seen_share * min(1, after / (0.03 * self.pilot.variance + 1e-30))
+        return 1 - after / before - P["z"] * noise - leak
 
     def climb(self, base: Candidate, rounds: Iterator[Candidate], most: int, patience: int = 2) -> Candidate:
         best, best_merit, stale = base, 0.0, 0

@@ -39,6 +39,7 @@ class Pilot:
     weights: Array
     n_fit: int
     grouped: bool
+    variance: float
 
     @classmethod
     def choose(cls, points: Array, labels: Labels, rows: Array) -> "Pilot":
@@ -57,8 +58,9 @@ class Pilot:
             groups = labels.groups[rows]
             weights[:, n_fit:] *= groups[:, n_fit:] != groups[:, n_fit - 1 : n_fit]
         y = labels.values[rows].astype(points.dtype)
+        variance = float(y.var(axis=(0, 1)).sum())
         y -= y[:, :n_fit].mean(axis=1, keepdims=True)
-        return cls(rows, y, weights.astype(points.dtype), n_fit, labels.groups is not None)
+        return cls(rows, y, weights.astype(points.dtype), n_fit, labels.groups is not None, variance)
 
     def fitted(self, values: Array) -> Array:
         """Of values with one row for each of the pilot's rows, those of the fitted rows."""

@@ -46,7 +46,7 @@ def adaptive_weights(costs: Array) -> Array:
     least = ordered[:, :1]
     # Where the neighbours are all equally far, rounding must not set the bandwidth.
     width = ordered[:, costs.shape[1] // 2, None] - least + 1e-3 * ordered[:, -1:] + 1e-300
-    return xp.exp(-xp.minimum((costs - least) / width, WEAKEST))
+    return xp.exp(-xp.minimum((costs - least) / (2 * width), WEAKEST))
 
 
 def directed_graph(index: Array, weights: Array) -> Array:
