@@ -92,7 +92,9 @@ def load(path: str | os.PathLike[str]) -> Any:
                 if manifest["version"] <= FORMAT_VERSION:
                     return _decode(manifest["model"], archive, {})
         except (zipfile.BadZipFile, EOFError, LookupError, TypeError, ValueError) as error:
-            raise ValueError(f"{path} is truncated or damaged ({error!r}). Save it again.") from error
+            raise ValueError(
+                f"{path} is truncated or damaged ({error!r}). Save it again."
+            ) from error
     raise ValueError(
         f"{path} has format version {manifest['version']}, newer than the version "
         f"{FORMAT_VERSION} that this release reads. Upgrade gdmaps."

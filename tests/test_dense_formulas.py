@@ -21,7 +21,9 @@ def dense_affinity(X, J, k, sigma1, sigma2):
     neighbors = squares.argsort(axis=1)[:, 1 : k + 1]
     listed = np.zeros(squares.shape, bool)
     np.put_along_axis(listed, neighbors, True, axis=1)
-    return np.exp(-squares / sigma1 - (rises**2).sum(axis=2) / sigma2) * (listed | listed.T), neighbors
+    return np.exp(-squares / sigma1 - (rises**2).sum(axis=2) / sigma2) * (
+        listed | listed.T
+    ), neighbors
 
 
 def dense_spectrum(W, alpha, k):
@@ -119,7 +121,11 @@ def test_steepest_rise_of_one_output_is_the_trapezoid_rule(device):
     from gdmaps.compute.device import backend
 
     r = np.random.default_rng(0)
-    (z, v), f, index = r.normal(size=(2, 30, 4)), r.normal(size=(30, 1)), r.integers(30, size=(30, 5))
+    (z, v), f, index = (
+        r.normal(size=(2, 30, 4)),
+        r.normal(size=(30, 1)),
+        r.integers(30, size=(30, 5)),
+    )
     ends, out = moved((z, f, np.ones((30, 1)), v), device), moved(np.empty((30, 5)), device)
     backend(device).steepest_rises(ends, ends, moved(index.astype("i4"), device), out)
     expected = ((v[:, None] + v[index]) / 2 * (z[index] - z[:, None])).sum(axis=2) ** 2

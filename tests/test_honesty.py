@@ -115,12 +115,16 @@ def test_labels_that_only_name_donors_have_no_skill(make):
 
 
 def test_a_rare_class_reaches_the_features():
-    X, y = make_classification(16_000, 10, n_informative=5, weights=[0.99], flip_y=0, random_state=1)
+    X, y = make_classification(
+        16_000, 10, n_informative=5, weights=[0.99], flip_y=0, random_state=1
+    )
     model = GradientDiffusionMap(random_state=0)
     judge = LogisticRegression().fit(model.fit_transform(X[:5000], y[:5000]), y[:5000])
     field = roc_auc_score(y[5000:], model.predict_proba(X[5000:])[:, 1])
     assert field > 0.85
-    assert roc_auc_score(y[5000:], judge.decision_function(model.transform(X[5000:]))) > field - 0.02
+    assert (
+        roc_auc_score(y[5000:], judge.decision_function(model.transform(X[5000:]))) > field - 0.02
+    )
 
 
 @pytest.mark.parametrize("fault", ["wild targets", "wild cell", "log-normal"])

@@ -17,7 +17,9 @@ def true_neighbors(points, k):
 @pytest.mark.parametrize("seed", range(6))
 def test_exact_search_is_exact_even_far_from_the_origin(seed):
     r = np.random.default_rng(seed)
-    points = (r.normal(size=(r.integers(20, 2500), r.integers(1, 70))) + 300 * (seed % 2)).astype("f4")
+    points = (r.normal(size=(r.integers(20, 2500), r.integers(1, 70))) + 300 * (seed % 2)).astype(
+        "f4"
+    )
     found = NeighborIndex.build(points, "exact").own_neighbors(9)[0]
     assert (found == true_neighbors(points, 9)).all()
 

@@ -46,7 +46,9 @@ def test_groups_and_weights_are_routed(make, case):
         make_pipeline(step, last).fit(case.X, case.y, **extras)
         step.fit(case.X, case.y, **extras)
         routed = make_pipeline(step, last).fit(case.X, case.y, **extras)[0].skill_
-    assert routed == make().fit(case.X, case.y, **extras).skill_ != make().fit(case.X, case.y).skill_
+    assert (
+        routed == make().fit(case.X, case.y, **extras).skill_ != make().fit(case.X, case.y).skill_
+    )
 
 
 def test_rows_of_weight_zero_are_placed_but_not_fitted(make, case):

@@ -4,7 +4,7 @@ import numpy as np
 
 from gdmaps.compute.device import Array, kernels, map_rows, namespace
 
-ROWS_PER_CENTRE = 48
+ROWS_PER_CENTRE = 32
 
 
 def nearest_centres(points: Array, centres: Array, count: int) -> tuple[Array, Array]:

@@ -99,21 +99,30 @@ def warp_values(
                 out[i, e] = heights[j, b] + share * (heights[j, b + 1] - heights[j, b])
 
 
+@numba.njit(inline="always")
+def _any_within(products: Array, norms: Array, limit: float) -> bool:
+    """A test without branches, which the compiler turns into vector instructions."""
+    count = 0
+    for j in range(len(products)):
+        count += products[j] + norms[j] <= limit
+    return count > 0
+
+
 @_kernel
 def keep_least(products: Array, norms: Array, index: Array, costs: Array) -> None:
     """Fill each row of index and costs with the least of products + norms, ascending."""
     last = index.shape[1] - 1
     for i in range(len(products)):
-        worst = costs[i, last]
-        for j in range(len(norms)):
-            cost = products[i, j] + norms[j]
-            if cost < worst:
-                at = last
-                while at > 0 and costs[i, at - 1] > cost:
-                    costs[i, at], index[i, at] = costs[i, at - 1], index[i, at - 1]
-                    at -= 1
-                costs[i, at], index[i, at] = cost, j
-                worst = costs[i, last]
+        for start in range(0, len(norms), 32):
+            if not _any_within(products[i, start : start + 32], norms[start:], costs[i, last]):
+                continue
+            for j in range(start, min(start + 32, len(norms))):
+                cost, at = products[i, j] + norms[j], last
+                if cost < costs[i, last]:
+                    while at > 0 and costs[i, at - 1] > cost:
+                        costs[i, at], index[i, at] = costs[i, at - 1], index[i, at - 1]
+                        at -= 1
+                    costs[i, at], index[i, at] = cost, j
 
 
 def sum_by(index: Array, rows: Array, count: int) -> Array:
@@ -152,13 +161,9 @@ def _keep_nearest(
         length *= 1 - SCREEN_SLACK
         bound[0] = squares[i, last] - length
         for start in range(0, len(ids), 32):
-            near, limit = 0, bound[0]
-            stretch, lengths = products[slot, start : start + 32], norms[start : start + 32]
-            for j in range(len(stretch)):
-                near += stretch[j] + lengths[j] <= limit
-            if near == 0:
+            if not _any_within(products[slot, start : start + 32], norms[start:], bound[0]):
                 continue
-            for j in range(start, start + len(stretch)):
+            for j in range(start, min(start + 32, len(ids))):
                 if products[slot, j] + norms[j] > bound[0] or ids[j] == own[i]:
                     continue
                 square = 0.0
@@ -278,7 +283,9 @@ def multiplier(matrix: Array) -> Callable[[Array], Array]:
         starts = matrix.indptr[rows.start : rows.stop + 1]
         # The constructor would copy these views of the entries, so they are set afterwards.
         strips.append(strip := csr((rows.stop - rows.start, matrix.shape[1]), dtype=matrix.dtype))
-        strip.data, strip.indices = (a[starts[0] : starts[-1]] for a in (matrix.data, matrix.indices))
+        strip.data, strip.indices = (
+            a[starts[0] : starts[-1]] for a in (matrix.data, matrix.indices)
+        )
         strip.indptr = starts - starts[0]
     return lambda vector: np.concatenate(list(parallel(lambda strip: strip @ vector, strips)))
 
@@ -352,7 +359,9 @@ def _forces(
                 out[d, i] += pull
 
 
-def layout_forces(points: Array, graph: Array, shift: int, window: int, window_rows: int, out: Array) -> None:
+def layout_forces(
+    points: Array, graph: Array, shift: int, window: int, window_rows: int, out: Array
+) -> None:
     """Forces on points (dims, n), with q = 1 / (1 + |y_j - y_i|²), into out (2 dims + 1, n).
 
     Its rows are the pull Σ w q (y_j - y_i) over edges, then the push Σ q² (y_i - y_j) and Σ q
@@ -360,4 +369,6 @@ def layout_forces(points: Array, graph: Array, shift: int, window: int, window_r
     """
     axes, edges, n = tuple(points), (graph.indptr, graph.indices, graph.data), points.shape[1]
     parts = slices(n, min(2**16, max(1024, -(-n // thread_count()))))
-    run_all(lambda r: _forces(axes, edges, (r.start, r.stop), shift, window, window_rows, out), parts)
+    run_all(
+        lambda r: _forces(axes, edges, (r.start, r.stop), shift, window, window_rows, out), parts
+    )

@@ -165,7 +165,9 @@ def largest_eigenpairs(
     n, basis = len(start), max(2 * k + 1, k + 16)
     operator = LinearOperator((n, n), matvec=lambda v: product(v.ravel()), dtype=np.float64)
     most = basis * (60 if hasty else 2000)  # CuPy counts products, where SciPy counts restarts
-    values, vectors = eigsh(operator, k, which="LA", v0=start, ncv=basis, maxiter=most, tol=tolerance)
+    values, vectors = eigsh(
+        operator, k, which="LA", v0=start, ncv=basis, maxiter=most, tol=tolerance
+    )
     # CuPy returns whatever it has when the products run out.
     hardest = vectors[:, int(values.argmin())].copy()
     if not xp.linalg.norm(product(hardest) - values.min() * hardest) <= 100 * tolerance:

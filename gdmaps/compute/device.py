@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import scipy.sparse as sp
 
-from gdmaps.compute.threads import parallel, slices
+from gdmaps.compute.threads import parallel, run_all, slices
 
 Array: TypeAlias = Any  # a NumPy or CuPy array; also a SciPy CSR array where a docstring says so
 
@@ -62,3 +62,16 @@ def map_rows(task: Callable[[slice], Array], array: Array, width: int) -> Array:
             result = namespace(part).empty((length, *part.shape[1:]), part.dtype)
         result[rows] = part
     return result
+
+
+def take_rows(matrix: Array, rows: Array) -> Array:
+    """matrix[rows] for a dense or sparse matrix, threaded where that pays."""
+    if sp.issparse(matrix) or on_gpu(matrix):
+        return matrix[rows]
+    taken = np.empty((len(rows), matrix.shape[1]), matrix.dtype)
+
+    def take(part: slice) -> None:
+        taken[part] = matrix[rows[part]]
+
+    run_all(take, blocks(matrix, *taken.shape))
+    return taken

@@ -41,9 +41,13 @@ def without_functions_of(first: Array, root: Array, count: int) -> Linear:
     columns = xp.stack([left, left + 1], axis=1).ravel()
     starts = xp.arange(0, 2 * n + 1, 2, dtype=np.int32)
     basis = kernels(first).csr((hats.ravel(), columns, starts), shape=(n, count))
-    products = sum_by(left, xp.stack([hats[:, 0] ** 2, hats.prod(axis=1), hats[:, 1] ** 2], 1), count)
+    products = sum_by(
+        left, xp.stack([hats[:, 0] ** 2, hats.prod(axis=1), hats[:, 1] ** 2], 1), count
+    )
     own, shared, following = to_host(products).T
-    gram = np.diag(own + np.r_[0, following[:-1]]) + np.diag(shared[:-1], 1) + np.diag(shared[:-1], -1)
+    gram = (
+        np.diag(own + np.r_[0, following[:-1]]) + np.diag(shared[:-1], 1) + np.diag(shared[:-1], -1)
+    )
     inverse = xp.asarray(np.linalg.pinv(gram, rcond=1e-12, hermitian=True))
     spread, gather = (kernels(first).multiplier(m) for m in (basis, basis.T.tocsr()))
     return lambda vectors: vectors - xp.stack([spread(inverse @ gather(v)) for v in vectors.T], 1)

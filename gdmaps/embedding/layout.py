@@ -8,32 +8,35 @@ import numpy as np
 
 from gdmaps.compute.device import Array, kernels, namespace
 
-WINDOW_ROWS = 4
-L = dict(epochs=300, window=256, early=0.2, exag=1.0, first=6.0, rate=1.0, mom=0.8, start=3.0, clip=2.0, decay=1.0, wpow=1.0, big=0.0, rownorm=0, grav=0.0, sharp=1.0)
+WINDOW_ROWS = 4  # rows that share a window
+SMALL = 20_000  # rows up to which the descent can afford to be thorough
+EARLY_SHARE, EARLY_ATTRACTION = 0.2, 6.0
+MOMENTUM = 0.8
+LONGEST_STEP = 2.0
 
 
 def descend(weights: Array, start: Array, tightness: float, rng: np.random.Generator) -> Array:
     """Positions (n, dims) for the vertices of a symmetric graph, from a start of any scale."""
     xp, device, (n, dims) = namespace(start), kernels(start), start.shape
     graph = weights.astype(np.float32)
-    graph.data **= L["wpow"]
     graph.data *= n / float(graph.data.sum(dtype=np.float64))
     mass = xp.maximum(device.multiplier(graph)(xp.ones(n, np.float32)), 0.5)
     points = xp.ascontiguousarray(_spread_out(start, rng).T, dtype=np.float32)
     velocity, forces = xp.zeros_like(points), xp.empty((2 * dims + 1, n), np.float32)
-    window, epochs = min(n, L["window"]), L["epochs"]
-    final = tightness * L["exag"] * max(1, n / 6000) ** L["big"]
+    window, epochs = (min(n, 256), 300) if n <= SMALL else (128, 200)
+    # Among more rows, groups need more attraction to leave the same room between them.
+    final = tightness * max(1, n / 8000) ** 0.2
     for epoch, shift in enumerate(rng.integers(n, size=epochs).tolist()):
         done = epoch / epochs
-        attraction = final * max(1, L["first"] / final) ** max(0, 1 - done / L["early"])
+        attraction = final * max(1, EARLY_ATTRACTION / final) ** max(0, 1 - done / EARLY_SHARE)
         device.layout_forces(points, graph, shift, window, WINDOW_ROWS, forces)
         step = forces[dims:-1] * (1 / (attraction * forces[-1].mean()))
         step += forces[:dims]
-        step *= L["rate"] * min(1, (1 - done) / L["decay"] * 1.0) / mass
-        velocity *= L["mom"]
-        velocity += xp.clip(step, -L["clip"], L["clip"], out=step)
+        step *= (1 - done) / mass
+        velocity *= MOMENTUM
+        velocity += xp.clip(step, -LONGEST_STEP, LONGEST_STEP, out=step)
         points += velocity
-    return (points.T - points.mean(axis=1)).astype(np.float64)
+    return (points.T - points.mean(axis=1)).astype(np.float64, order="C")
 
 
 def _spread_out(start: Array, rng: np.random.Generator) -> Array:
@@ -41,14 +44,14 @@ def _spread_out(start: Array, rng: np.random.Generator) -> Array:
     xp = namespace(start)
     start = start - start.mean(axis=0)
     start /= float(start.std(axis=0).max()) or 1
-    start = 3 * xp.arcsinh(start / 3)
-    return L["start"] * start + 1e-3 * xp.asarray(rng.standard_normal(start.shape, np.float32))
+    return 9 * xp.arcsinh(start / 3) + 1e-3 * xp.asarray(
+        rng.standard_normal(start.shape, np.float32)
+    )
 
 
 def place(positions: Array, index: Array, weights: Array) -> Array:
     """New rows at the densest group of their neighbours, never in the gap between two groups."""
     xp, near = namespace(positions), positions[index]
-    weights = weights ** L["sharp"]
     squares = sum((axis[:, :, None] - axis[:, None]) ** 2 for axis in near.transpose(2, 0, 1))
     density = (weights[:, None] / (1 + squares)).sum(axis=2)
     placed = near[xp.arange(len(near)), density.argmax(axis=1)]

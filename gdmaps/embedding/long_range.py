@@ -86,8 +86,12 @@ def _target_axes(target: Array, trend: Array, reach: float) -> Array:
     xp, variance = namespace(target), float(target.var(axis=0).sum())
     if variance < 1e-12:
         return xp.zeros((target.shape[1], 0))
-    layout = trend * np.sqrt(variance / (float(((target @ trend) ** 2).sum()) / len(target) + 1e-12))
+    layout = trend * np.sqrt(
+        variance / (float(((target @ trend) ** 2).sum()) / len(target) + 1e-12)
+    )
     mix = xp.concatenate([xp.eye(len(trend)), layout], axis=1)
     # A target that hardly moves the rows, being mostly noise, gets no more say here.
-    axes = mix @ gram_eigenpairs(target @ mix)[1] * np.sqrt(TARGET_STRENGTH / max(variance, reach**2))
+    axes = (
+        mix @ gram_eigenpairs(target @ mix)[1] * np.sqrt(TARGET_STRENGTH / max(variance, reach**2))
+    )
     return axes * orientation(axes)

@@ -17,7 +17,7 @@ HARMONIC = 0.5  # share of the second vector's variance that the first explains
 ISLAND = 0.01  # share of the rows that a vector lives on
 SPARE = 2  # vectors solved for in case some live on islands
 CROSS_MODES = 12
-S = dict(kg=0.7, kf=0.15, power=0.5, rank=32, tol=1e-4, floor=0.05, detail=0.2)
+RATE_FLOOR = 0.05  # keeps a class that stands quite apart from dwarfing the other coordinates
 
 
 @dataclass(frozen=True)
@@ -59,13 +59,13 @@ class Spectrum:
             if edges.lift is not None:
                 kernel, factor = LongRange.fit(edges.index.points, edges.lift, root, classes)
                 gap = edges.lift.reach**2 / 4
-            operator = Diffusion(matrix, root, gap, factor, S["tol"] if len(root) > 1000 else 1e-9)
+            operator = Diffusion(matrix, root, gap, factor, 1e-4 if len(root) > 1000 else 1e-9)
             # Among classes or separate pieces, a function of the first coordinate is news too.
             curve = graph.pieces == 1 if factor is None else classes <= 2
             values, vectors = _informative(operator, k, curve, graph, rng)
 
         eigenvalues = values if factor is None else values / (1 + squared_norm(factor))
-        scales = _scales(eigenvalues, time, 1e-12 if factor is None else S["floor"])
+        scales = _scales(eigenvalues, time, 1e-12 if factor is None else RATE_FLOOR)
         # An eigenvalue near 0, as on a handful of rows, would blow up the extension.
         gain = 1 / xp.copysign(xp.maximum(xp.abs(values), least), values)
         direct = None if factor is None else (factor @ vectors) * (scales * gain)
@@ -84,7 +84,7 @@ def _scales(eigenvalues: Array, time: float | None, floor: float) -> Array:
     xp = namespace(eigenvalues)
     if time is None:
         rates = xp.maximum(1 - eigenvalues, 0) + floor
-        return (rates[0] / rates) ** S["power"]
+        return (rates[0] / rates) ** 0.5
     sign = xp.sign(eigenvalues) ** time if float(time).is_integer() else 1
     return sign * xp.abs(eigenvalues) ** time
 
@@ -114,7 +114,9 @@ def _informative(
             return _broad(values, xp.concatenate([first[:, :1], vectors], axis=1), k, spare)
         if k == 2:
             return value, first
-    return _broad(*operator.eigenpairs(min(n - 1, k + spare), operator.without_constant, rng), k, spare)
+    return _broad(
+        *operator.eigenpairs(min(n - 1, k + spare), operator.without_constant, rng), k, spare
+    )
 
 
 def _broad(values: Array, vectors: Array, k: int, spare: int) -> tuple[Array, Array]:

@@ -95,7 +95,9 @@ class GradientOuterProduct(FieldEstimator):
             rows, _ = model._fit_field(data, "auto", rngs)
             with stage("outer product"):
                 sample, weights = model._sample(rows, data)
-                model._decompose(factor(model._gradient_rows(sample, weights), width), sample, weights)
+                model._decompose(
+                    factor(model._gradient_rows(sample, weights), width), sample, weights
+                )
         return self
 
     def transform(self, X: Any) -> Any:

@@ -11,12 +11,12 @@ from gdmaps.compute.threads import parallel, slices
 from gdmaps.gradients.kernel_ridge import Kernel, distances, pull
 from gdmaps.inputs.labels import N_FOLDS, Labels
 
-CELL_ROWS = 1000
+CELL_ROWS = 850
 SINGLE_CELL_ROWS = 1600
-OVERLAP = 2.5  # cells that a row is a member of, on average
+OVERLAP = 2.2  # cells that a row is a member of, on average
 BLENDED = 3  # most cells that serve one point
 FAINT = 0.05  # taken off each share, which spares cells that would hardly count
-LISTED = 12  # nearest cells that may take a row as a member
+LISTED = 8  # nearest cells that may take a row as a member
 
 
 @dataclass(frozen=True)
@@ -139,7 +139,9 @@ def _cover(points: Array) -> tuple[Array, Array]:
         return points.mean(axis=0, keepdims=True), xp.arange(n, dtype=np.int32)[None]
     centres = cluster(points, max(4, round(OVERLAP * n / CELL_ROWS)))
     index, margins = nearest_centres(points, centres, min(LISTED, len(centres)))
-    margins /= xp.maximum(margins[:, min(BLENDED, len(centres) - 1), None], 1e-30)  # as the shares judge them
+    margins /= xp.maximum(
+        margins[:, min(BLENDED, len(centres) - 1), None], 1e-30
+    )  # as the shares judge them
     by_margin = xp.argsort(margins.ravel(), kind="stable")
     order, bounds = runs(index.ravel()[by_margin], len(centres))
     ranked = (by_margin[order] // index.shape[1]).astype(np.int32)

@@ -35,7 +35,9 @@ def fit_field(
     seen = Observations.of(rows.nodes[used], target.y[used], weights[used])
     if groups is not None:
         groups = groups[rows.source]
-    ties = seen.counts.sum() > 1 + np.count_nonzero(np.diff(seen.nodes)) and ties_arise_by_chance(rows.X, len(used))
+    ties = seen.counts.sum() > 1 + np.count_nonzero(np.diff(seen.nodes)) and ties_arise_by_chance(
+        rows.X, len(used)
+    )
     link: Link
     if estimator is not None:
         with stage("field"):

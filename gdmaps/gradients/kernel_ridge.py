@@ -14,8 +14,8 @@ class Kernel:
     r is distance over `width` times the root-mean-square radius of the cell's members.
     """
 
-    width: float = 3.0
-    roughness: float = 1.0
+    width: float = 1.7
+    roughness: float = 0.06
     ridge: float = 0.03
 
     def frame(self, members: Array) -> tuple[Array, Array]:

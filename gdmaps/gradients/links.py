@@ -16,7 +16,7 @@ from gdmaps.inputs.warp import Warp
 MOST_CODES = 64
 CALIBRATION_CELLS = 2**17
 HEAVY_TAIL = 0.6  # share of variance in the farthest 5% of rows; 0.28 if normal
-Q = dict(balance=1.0, rank=3.5)
+RANK_RISE = 3.5  # what ranks add to a heavy-tailed output's range, in deviations
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,7 @@ class Softmax:
         xp = namespace(values)
         logits = self.sharpness * values @ self.codes.T + self.bias
         if balanced:  # a class with no weight stays improbable
-            logits -= Q["balance"] * xp.where(self.log_prior > -27, self.log_prior, 0)
+            logits -= xp.where(self.log_prior > -27, self.log_prior, 0)
         p = xp.exp(logits - logits.max(axis=1, keepdims=True))
         return p / p.sum(axis=1, keepdims=True)
 
@@ -131,7 +131,7 @@ class Softmax:
 
     def balance(self, y: np.ndarray) -> np.ndarray:
         """Factors for the observations' weights that make the classes equal."""
-        return np.exp(-Q["balance"] * to_host(self.log_prior))[y]
+        return np.exp(-to_host(self.log_prior))[y]
 
 
 def _class_sample(seen: Observations, count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -168,15 +168,19 @@ class Outputs:
         heavy = squares[int(0.95 * len(sample)) :].sum(axis=0) > HEAVY_TAIL * squares.sum(axis=0)
         heavy &= robust and len(sample) >= 50
         rises = np.diff(warp.heights)
-        rises = np.where(heavy[:, None], rises + Q['rank'] * shares, rises)
+        rises = np.where(heavy[:, None], rises + RANK_RISE * shares, rises)
         # Far outer knots keep the map linear for predictions beyond the fitted range.
         span = np.where(columns.spread > 0, columns.high - columns.low, 1)[:, None]
-        knots = np.hstack([warp.knots[:, :1] - 1e3 * span, warp.knots, warp.knots[:, -1:] + 1e3 * span])
+        knots = np.hstack(
+            [warp.knots[:, :1] - 1e3 * span, warp.knots, warp.knots[:, -1:] + 1e3 * span]
+        )
         outer = 1e3 * np.maximum(rises.sum(axis=1, keepdims=True), 1e-9)
         warp = Warp(knots, knots, warp.fill).with_rises(np.hstack([outer, rises, outer]))
         scaled = warp(sample)
         spread = np.where(columns.spread > 0, np.maximum(scaled.std(axis=0), 1e-2), 1)
-        warp = replace(warp, heights=(warp.heights - scaled.mean(axis=0)[:, None]) / spread[:, None])
+        warp = replace(
+            warp, heights=(warp.heights - scaled.mean(axis=0)[:, None]) / spread[:, None]
+        )
         axis = np.linalg.svd(warp(sample), full_matrices=False)[2][0]
         clip = np.array([columns.low, columns.high]) if robust else knots[:, [0, -1]].T
         return cls(warp, clip, axis, np.ones(y.shape[1]))

@@ -26,8 +26,8 @@ class Trial:
 
     seen: Array
     unseen: Array
-    pulls: Array = None
-    moves: Array = None
+    pulls: Array
+    moves: Array
 
 
 @dataclass(frozen=True)
@@ -42,14 +42,16 @@ class Pilot:
     variance: float
 
     @classmethod
-    def choose(cls, points: Array, labels: Labels, rows: Array) -> "Pilot":
-        """Cells among `rows`, whose positions in the input geometry are `points`."""
+    def choose(cls, points: Array, labels: Labels, rows: Array, narrow: bool) -> "Pilot":
+        """Cells among `rows`, cut along the input geometry. Narrow data affords more."""
         xp = namespace(points)
         count = -(-len(rows) // CELL_ROWS)
-        wanted = min(count, int(np.clip(count // 6, FEWEST_CELLS, MOST_CELLS)))
+        wanted = min(
+            count, int(np.clip(count // 6, FEWEST_CELLS, MOST_CELLS)) if narrow else FEWEST_CELLS
+        )
         chosen = np.linspace(0, count - 1, wanted).round().astype(int)
-        cells = _bisect(points, xp.arange(len(rows)), 0, count, chosen)
-        rows = rows[xp.stack([xp.sort(cell)[: len(rows) // count] for cell in cells])]
+        cells = _bisect(points, rows, 0, count, chosen)
+        rows = xp.stack([xp.sort(cell)[: len(rows) // count] for cell in cells])
         n_fit = max(1, int(FITTED_SHARE * rows.shape[1]))
         weights = labels.weights[rows]
         if labels.groups is not None:
@@ -60,24 +62,25 @@ class Pilot:
         y = labels.values[rows].astype(points.dtype)
         variance = float(y.var(axis=(0, 1)).sum())
         y -= y[:, :n_fit].mean(axis=1, keepdims=True)
-        return cls(rows, y, weights.astype(points.dtype), n_fit, labels.groups is not None, variance)
+        return cls(
+            rows, y, weights.astype(points.dtype), n_fit, labels.groups is not None, variance
+        )
 
     def fitted(self, values: Array) -> Array:
         """Of values with one row for each of the pilot's rows, those of the fitted rows."""
         cut = values.reshape(*self.rows.shape, *values.shape[1:])[:, : self.n_fit]
         return cut.reshape(-1, *values.shape[1:])
 
-    def trial(self, z: Array, kernel: Kernel, steer: bool = True) -> Trial:
+    def trial(self, z: Array, kernel: Kernel) -> Trial:
         """Try coordinates z, one row for each of the pilot's rows."""
         xp = namespace(z)
         z = z.reshape(*self.rows.shape, -1).astype(self.y.dtype)
         batches = blocks(z, len(z), 4 * CELL_ROWS**2)
-        parts = parallel(lambda cells: self._try(cells, z[cells], kernel, steer), batches)
-        seen, unseen, *steering = (xp.concatenate(p) for p in zip(*parts, strict=True))
+        parts = parallel(lambda cells: self._try(cells, z[cells], kernel), batches)
+        seen, unseen, asked, cost, moves, power = (
+            xp.concatenate(p) for p in zip(*parts, strict=True)
+        )
         seen, unseen = (to_host(e).ravel().astype(np.float64) for e in (seen, unseen))
-        if not steer:
-            return Trial(seen, unseen)
-        asked, cost, moves, power = steering
         # Cells differ in noise: half of each one's variance is its own, half is pooled.
         trust = 2 / (power + power.mean() + 1e-30)
         share = (power * trust)[:, None, None]
@@ -85,21 +88,19 @@ class Pilot:
         terms = xp.stack([trust @ moves[:, 0], share.ravel() @ moves[:, 1]])
         return Trial(seen, unseen, pulls, to_host(terms).astype(np.float64))
 
-    def _try(self, cells: slice, z: Array, kernel: Kernel, steer: bool) -> tuple[Array, ...]:
+    def _try(self, cells: slice, z: Array, kernel: Kernel) -> tuple[Array, ...]:
         xp, m = namespace(z), self.n_fit
         y, weights = self.y[cells], self.weights[cells]
         centre, unit = kernel.frame(z[:, :m])
         z = (z - centre) / unit
         distance, decay = distances(z, z[:, :m])
-        slopes = kernel.slopes(distance[:, :m], decay[:, :m]) if steer else None
+        slopes = kernel.slopes(distance[:, :m], decay[:, :m])
         values = kernel.values(distance, decay)
         inverse = kernel.inverse(values[:, :m], weights[:, :m])
         coef, at = inverse @ y[:, :m], xp.arange(m)
         diagonal = inverse[:, at, at]
         seen = (coef * coef).sum(axis=2) / diagonal**2 * weights[:, :m]
         unseen = ((values[:, m:] @ coef - y[:, m:]) ** 2).sum(axis=2) * weights[:, m:]
-        if slopes is None:
-            return seen, unseen
 
         z, slopes[:, at, at] = z[:, :m], 0
         rough = distance[:, :m] * decay[:, :m]

@@ -12,7 +12,8 @@ from gdmaps.graph.weights import adaptive_weights, edge_squares
 from gdmaps.inputs.projection import Projection, gram_eigenpairs
 
 SPACE_WIDTH = 56
-G = dict(learned=0.15, gain=2.0, rgain=2.0, term=0.5, value=0.5)
+LEARNED = 0.15  # share of the variance of space that the learned metric gets
+GAIN = 2.0  # neighbourhood radii that one standard error of the field is worth
 
 
 @dataclass(frozen=True)
@@ -32,8 +33,12 @@ class Lift:
     def fit(cls, x: Array, z: Array, field: Field, supervision: float, k: int) -> "Lift":
         """Mix the input geometry with the learned metric, and weigh the field against both."""
         xp, n = namespace(x), len(x)
-        learned = G["learned"] * field.trust * min(1, supervision)
-        parts = [(x, 1 - learned), (z, learned)] if isinstance(field.projection, Projection) else [(x, 1)]
+        learned = LEARNED * field.trust * min(1, supervision)
+        parts = (
+            [(x, 1 - learned), (z, learned)]
+            if isinstance(field.projection, Projection)
+            else [(x, 1)]
+        )
         sample = xp.concatenate([part[:4096] for part, _ in parts], axis=1).astype(np.float64)
         scales = xp.concatenate([
             xp.full(part.shape[1], np.sqrt(share / (float(part[:4096].var(axis=0).sum()) + 1e-300)))
@@ -44,8 +49,7 @@ class Lift:
         space = cls(mix, centre @ mix, 0, 0).points(x, z, x[:, :0])
         squares = NeighborIndex.build(space, "exact").own_neighbors(k, xp.arange(min(n, 200)))[1]
         reach = float(xp.sqrt(squares[:, -1].mean()))
-        # At supervision 1, a neighbourhood's radius weighs about as much as the field's error.
-        gain = G["gain" if hasattr(field.link, "codes") else "rgain"] * supervision * field.trust * reach / field.noise
+        gain = GAIN * supervision * field.trust * reach / field.noise
         return cls(mix, centre @ mix, gain, reach)
 
     def points(self, x: Array, z: Array, f: Array) -> Array:
@@ -73,7 +77,9 @@ class AdaptiveEdges:
     lift: Lift | None = None
     ends: tuple[Array, ...] = ()
 
-    def weights(self, points: Array, ends: tuple[Array, ...], index: Array, rises: Array = None) -> Array:
+    def weights(
+        self, points: Array, ends: tuple[Array, ...], index: Array, rises: Array = None
+    ) -> Array:
         """Weights of the edges from points to the fitted rows in `index`.
 
         The caller's own squared `rises`, whose unit is unknown, count as much as distance does.
@@ -90,8 +96,9 @@ class AdaptiveEdges:
                 ),
                 blocks(points, len(points), 4 * ends[0].shape[1]),
             )
-            if G["value"]: costs += G["value"] * (edge_squares(points, self.index.points, index) - costs)
-            costs += G["term"] * self.lift.gain**2 * rises
+            # The gradients and the change in value are two estimates of one rise: take their mean.
+            lifted = edge_squares(points, self.index.points, index)
+            costs = (costs + lifted + self.lift.gain**2 * rises) / 2
         return map_rows(lambda rows: adaptive_weights(costs[rows]), costs, 4 * self.k)
 
     def link(self, X: Array, x: Array, field: Field | None) -> tuple[Array, Array, Array]:

@@ -57,10 +57,14 @@ class NeighborIndex:
             index[short], squares[short] = self.query(queries[short], k, own[short], 4 * probes)
         return index, squares
 
-    def own_neighbors(self, k: int, rows: Array = None, probes: int | None = None) -> tuple[Array, Array]:
+    def own_neighbors(
+        self, k: int, rows: Array = None, probes: int | None = None
+    ) -> tuple[Array, Array]:
         """The neighbours of indexed points (all of them by default), each leaving itself out."""
         if rows is None:
-            return self.query(self.points, k, namespace(self.points).arange(len(self.points)), probes)
+            return self.query(
+                self.points, k, namespace(self.points).arange(len(self.points)), probes
+            )
         return self.query(self.points[rows], k, rows, probes)
 
     def tuned(self, k: int) -> "NeighborIndex":

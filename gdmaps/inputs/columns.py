@@ -25,10 +25,11 @@ def extremes(X: Array) -> tuple[Array, Array]:
     xp = namespace(X)
     if sp.issparse(X):
         low, high = (end(axis=0).toarray().ravel() for end in (X.nanmin, X.nanmax))
-    elif xp is np:
-        low, high = np.fmin.reduce(X), np.fmax.reduce(X)
     else:
-        low, high = xp.nanmin(X, axis=0), xp.nanmax(X, axis=0)
+        least, most = (np.fmin.reduce, np.fmax.reduce) if xp is np else (xp.nanmin, xp.nanmax)
+        parts = parallel(lambda r: (least(X[r], 0), most(X[r], 0)), blocks(X, *X.shape))
+        lows, highs = (xp.stack(ends) for ends in zip(*parts, strict=True))
+        low, high = least(lows, 0), most(highs, 0)
     return xp.nan_to_num(low.astype(np.float64)), xp.nan_to_num(high.astype(np.float64))
 
 

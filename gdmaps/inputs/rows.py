@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gdmaps.compute.device import Array, namespace, to_host
+from gdmaps.compute.device import Array, namespace, take_rows, to_host
 from gdmaps.inputs.columns import Columns
 from gdmaps.inputs.copies import merge_coincident, shuffle_distinct
 from gdmaps.inputs.projection import Projection
@@ -45,7 +45,7 @@ class Rows:
         kept = np.flatnonzero(used)
         X = X if used.all() else X[kept]
         source, sets = shuffle_distinct(X, rng)
-        X = X[source]
+        X = take_rows(X, source)
         columns = Columns.of(X)
         if indicator is not None:
             # Standardised, a rare label would put its rows far from all the others.

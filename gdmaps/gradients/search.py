@@ -1,0 +1,170 @@
+"""Rounds that climb the pilot cells' marginal likelihood, and the rule for keeping one.
+
+The likelihood's derivative in any parameter is the difference of two terms, what the data asks
+for and what that costs. As in MacKay's fixed point, a round multiplies by their ratio.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+
+from gdmaps.compute.device import Array, namespace, to_host
+from gdmaps.gradients.kernel_ridge import Kernel
+from gdmaps.gradients.pilot import Pilot, Trial
+from gdmaps.inputs.projection import Projection
+from gdmaps.inputs.warp import Warp
+
+FEW_LABELS = 600
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """Coordinates and a kernel, with their trial."""
+
+    projection: Projection
+    kernel: Kernel
+    z: Array
+    trial: Trial
+
+
+class Steps:
+    """Turns pairs of likelihood terms into steps in log space that grow while they agree."""
+
+    def __init__(self, gain: float, most: float) -> None:
+        self.gain, self.most = gain, most
+        self.previous: Array = 0.0
+
+    def __call__(self, signal: Array) -> Array:
+        agreement = np.tanh(1e3 * signal * self.previous)
+        self.gain = self.gain * np.where(agreement > 0, 1 + 0.3 * agreement, 1 + 0.5 * agreement)
+        self.previous = signal
+        return self.most * np.tanh(self.gain * signal / self.most)
+
+
+def contrast(asked: Array, cost: Array) -> Array:
+    """About log(asked / cost), but bounded, and defined when a term is negative."""
+    return 2 * (asked - cost) / (np.abs(asked) + np.abs(cost) + 1e-30)
+
+
+class Search:
+    """Trials on the pilot, whose rows of the data are X and are `seen_share` of the labelled."""
+
+    def __init__(self, X: Array, pilot: Pilot, seen_share: float) -> None:
+        self.X, self.pilot, self.seen_share = X, pilot, seen_share
+        self.kernel_steps = Steps(np.array([1.0, 10.0, 2.0]), 1.5)
+
+    def attempt(self, projection: Projection, kernel: Kernel, z: Array = None) -> Candidate:
+        """Try a projection, whose image of the pilot's rows may be known to be z."""
+        z = projection(self.X, self.pilot.y.dtype) if z is None else z
+        return Candidate(projection, kernel, z, self.pilot.trial(z, kernel))
+
+    def loss(self, candidate: Candidate) -> float:
+        """The loss of a candidate that was not learned. Leave-one-out does not respect groups."""
+        trial = candidate.trial
+        return trial.unseen.sum() + (0 if self.pilot.grouped else trial.seen.sum())
+
+    def best_start(self, projections: list[Projection]) -> Candidate:
+        """The projection that predicts best, with a kernel that suits it."""
+        few = self.pilot.rows.size <= FEW_LABELS or self.pilot.grouped
+        ridges = (0.003, 0.03, 0.3) if few else (0.03,)
+        trials = [self.attempt(p, Kernel(ridge=ridge)) for p in projections for ridge in ridges]
+        best = min(trials, key=self.loss)
+        for _ in range(2):
+            tuned = self.attempt(best.projection, self.next_kernel(best), best.z)
+            if self.loss(tuned) > self.loss(best):
+                break
+            best = tuned
+        return best
+
+    def next_kernel(self, current: Candidate) -> Kernel:
+        """One step in the kernel's parameters. A rough kernel can mimic noise, so keeps a ridge."""
+        wider, rougher, noisier = np.exp(self.kernel_steps(contrast(*current.trial.moves)))
+        kernel = current.kernel
+        width = float(np.clip(kernel.width / wider**0.6, 0.8, 6))
+        return Kernel(
+            width,
+            float(np.clip(kernel.roughness * rougher, 1e-3, 1)),
+            float(np.clip(kernel.ridge * noisier, 1e-4 + 3e-3 * kernel.roughness, 10)),
+        )
+
+    def merit(self, candidate: Candidate, base: Candidate) -> float:
+        """The share of loss saved on unseen rows, less its noise and any gain on seen rows alone."""
+        new, old = candidate.trial, base.trial
+        before, after = old.unseen.mean() + 1e-30, new.unseen.mean() + 1e-30
+        noise = (new.unseen - after / before * old.unseen).std() / before / np.sqrt(len(new.unseen))
+        leak = max(0, 1 - new.seen.mean() / (old.seen.mean() + 1e-30) * before / after)
+        # Where next to no loss is left, there is next to none to hide.
+        leak *= self.seen_share * min(1, after / (0.03 * self.pilot.variance + 1e-30))
+        return 1 - after / before - noise - leak
+
+    def climb(
+        self, base: Candidate, rounds: Iterator[Candidate], most: int, patience: int = 2
+    ) -> Candidate:
+        """The round of most merit, or the base. Stops after `patience` rounds that gain nothing."""
+        best, best_merit, stale = base, 0.0, 0
+        lowest = base.trial.unseen.mean()
+        for candidate in islice(rounds, most):
+            merit = self.merit(candidate, base)
+            if merit > best_merit:
+                best, best_merit = candidate, merit
+            loss = candidate.trial.unseen.mean()
+            stale = 0 if loss < 0.99 * lowest else stale + 1
+            lowest = min(lowest, loss) if stale == 0 else lowest
+            if stale >= patience:
+                break
+        return best
+
+    def column_rounds(self, current: Candidate) -> Iterator[Candidate]:
+        """Reweigh the columns."""
+        xp, steps = namespace(self.pilot.y), Steps(1.0, 0.8)
+        while True:
+            warp = current.projection.warp
+            z = self.pilot.fitted(current.z)
+            asked, cost = to_host(xp.einsum("tij,ij->tj", current.trial.pulls, z)).astype(float)
+            signal = contrast(asked / abs(asked.sum()), cost / abs(cost.sum()))
+            factors = np.exp(steps(signal))
+            factors = xp.asarray(factors / factors.mean())
+            z = current.z * factors.astype(z.dtype)
+            yield (
+                current := self.attempt(
+                    Projection(warp.scaled(factors)), self.next_kernel(current), z
+                )
+            )
+
+    def stretch_rounds(self, current: Candidate, quantiled: Warp) -> Iterator[Candidate]:
+        """Reweigh each stretch of each column between the knots of `quantiled`."""
+        xp, steps = namespace(self.pilot.y), Steps(1.0, 0.8)
+        knots = quantiled.knots
+        X = self.pilot.fitted(self.X)
+        X = xp.where(xp.isnan(X), quantiled.fill, X).T
+        ramps = (X[:, :, None] - knots[:, None, :-1]) / xp.maximum(xp.diff(knots), 1e-300)[:, None]
+        ramps = xp.clip(ramps, 0, 1).astype(self.pilot.y.dtype)
+        rises = xp.diff(current.projection.warp(knots.T).T)
+        while True:
+            pulls = current.trial.pulls.transpose(2, 0, 1)
+            asked, cost = to_host((pulls @ ramps) * rises[:, None]).swapaxes(0, 1)
+            asked, cost = asked / abs(asked.sum()), cost / abs(cost.sum())
+            # A bin with little evidence of its own follows its column.
+            asked, cost = (t + 0.3 * t.mean(axis=1, keepdims=True) for t in (asked, cost))
+            rises = rises * xp.asarray(np.exp(steps(contrast(asked, cost))))
+            projection = Projection(quantiled.with_rises(rises))
+            yield (current := self.attempt(projection, self.next_kernel(current)))
+
+    def full_rounds(self, current: Candidate) -> Iterator[Candidate]:
+        """Reweigh the directions that diagonalise both terms at once."""
+        xp = namespace(self.pilot.y)
+        while True:
+            z = self.pilot.fitted(current.z)
+            asked, cost = to_host((z - z.mean(axis=0)).T @ current.trial.pulls).astype(float)
+            asked, cost = ((m + m.T) / abs(2 * np.trace(m) + 1e-30) for m in (asked, cost))
+            values, vectors = np.linalg.eigh(cost)
+            values = np.abs(values) + 1e-4 * np.abs(values).max() + 1e-30
+            scaled = vectors / np.sqrt(values)
+            signal, axes = np.linalg.eigh(scaled.T @ (asked - cost) @ scaled)
+            factors = np.exp(0.5 * contrast(1 + signal, 1))
+            step = (scaled @ axes * factors) @ (axes.T @ (vectors * np.sqrt(values)).T)
+            step = xp.asarray(step)
+            projection, z = current.projection.then(step), current.z @ step.astype(z.dtype)
+            yield (current := self.attempt(projection, self.next_kernel(current), z))
