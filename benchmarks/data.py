@@ -2,10 +2,11 @@
 
 import gzip
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+from sklearn.preprocessing import StandardScaler
 
 
 @dataclass(frozen=True)
@@ -65,3 +66,10 @@ def synthetic(rows: int, columns: int = 50, classes: int = 10, new: int = 10_000
         hidden = 1.2 * centres[y[block]] + rng.standard_normal((len(block), 12), np.float32)
         X[block] = np.tanh(hidden @ mix) + 0.1 * rng.standard_normal(X[block].shape, np.float32)
     return Split(f"synthetic {rows:,} x {columns}", X[:rows], y[:rows], X[rows:], y[rows:])
+
+
+def standardised(data: Split, spread: bool = True) -> Split:
+    """Centred columns, of unit variance if `spread`, and outputs too if there are several."""
+    scaler = StandardScaler(with_std=spread).fit(data.X)
+    y = data.y if data.y.ndim == 1 else StandardScaler().fit_transform(data.y)
+    return replace(data, X=scaler.transform(data.X), y=y, X_new=scaler.transform(data.X_new))

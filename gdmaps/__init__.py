@@ -39,7 +39,7 @@ _HOMES = {
     "save": "persistence",
     "load": "persistence",
 }
-_MODULES = ("anndata", "dask", "datasets", "explain", "plot")
+_MODULES = ("anndata", "dask", "explain", "plot")
 __all__ = list(_HOMES)
 
 

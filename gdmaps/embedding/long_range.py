@@ -36,7 +36,7 @@ class LongRange:
     @classmethod
     def fit(cls, points: Array, lift: Lift, root: Array, classes: int) -> tuple["LongRange", Array]:
         """The kernel, and the fitted points' factors (rank, n) times the root of their degrees."""
-        xp, width = namespace(points), len(lift.centre)
+        xp, width = namespace(points), lift.width
         centre = points[:8192].mean(axis=0, dtype=np.float64)
         sample = points[:8192] - centre
         space, target = sample[:, :width], sample[:, width:]
@@ -44,7 +44,7 @@ class LongRange:
         axes, sizes = _within_axes(space - target @ trend)
         within = xp.concatenate([axes, -trend @ axes])
         unit = 1 / (xp.tanh(sample @ within).std(axis=0) + 1e-3)
-        leading = _target_axes(target, trend if classes > 2 else trend[:, :0], lift.reach)
+        leading = _target_axes(target, trend if classes > 2 else trend[:, :0], lift.lean)
 
         roughness, count = lift.reach**2 / 2, leading.shape[1]
         most = WITHIN_SHARE * TARGET_STRENGTH / max(1, len(trend))
@@ -81,17 +81,14 @@ def _within_axes(residuals: Array) -> tuple[Array, Array]:
     return axes * orientation(axes) / (3 * typical + 1e-6), xp.sqrt(values / values[0])
 
 
-def _target_axes(target: Array, trend: Array, reach: float) -> Array:
+def _target_axes(target: Array, trend: Array, lean: float) -> Array:
     """Axes of the lifted target. The classes' own layout in space decides which come first."""
     xp, variance = namespace(target), float(target.var(axis=0).sum())
-    if variance < 1e-12:
+    if variance < 1e-20:
         return xp.zeros((target.shape[1], 0))
     layout = trend * np.sqrt(
-        variance / (float(((target @ trend) ** 2).sum()) / len(target) + 1e-12)
+        variance / (float(((target @ trend) ** 2).sum()) / len(target) + 1e-30)
     )
     mix = xp.concatenate([xp.eye(len(trend)), layout], axis=1)
-    # A target that hardly moves the rows, being mostly noise, gets no more say here.
-    axes = (
-        mix @ gram_eigenpairs(target @ mix)[1] * np.sqrt(TARGET_STRENGTH / max(variance, reach**2))
-    )
+    axes = mix @ gram_eigenpairs(target @ mix)[1] * np.sqrt(TARGET_STRENGTH * lean / variance)
     return axes * orientation(axes)

@@ -7,62 +7,44 @@ import numpy as np
 from gdmaps.compute.device import Array, blocks, kernels, map_rows, namespace
 from gdmaps.compute.threads import run_all
 from gdmaps.gradients.field import Field
+from gdmaps.gradients.links import Softmax
 from gdmaps.graph.neighbors import NeighborIndex
 from gdmaps.graph.weights import adaptive_weights, edge_squares
-from gdmaps.inputs.projection import Projection, gram_eigenpairs
 
-SPACE_WIDTH = 56
-LEARNED = 0.15  # share of the variance of space that the learned metric gets
-GAIN = 2.0  # neighbourhood radii that one standard error of the field is worth
+# Neighbourhood radii that one standard error of the field is worth. Classes only have to fall on
+# the right side of a boundary, so need less than a number does.
+CLASS_GAIN, OUTPUT_GAIN = 0.7, 1.7
 
 
 @dataclass(frozen=True)
 class Lift:
-    """The map from a row's geometry x, field coordinates z and field value f to its point.
+    """The map from a row's place x in the input geometry, and its field value f, to its point.
 
-    The point is ([x, z] @ mix - centre, gain * f); the first part has total variance 1.
-    `reach` is the radius of a neighbourhood in that part.
+    The point is (scale * x, gain * f), and its first `width` columns have total variance 1.
+    reach : the radius of a neighbourhood in those columns
+    lean : from 0 to 1, how far both the caller and the field's skill favour the target
     """
 
-    mix: Array
-    centre: Array
+    width: int
+    scale: float
     gain: float
     reach: float
+    lean: float
 
     @classmethod
-    def fit(cls, x: Array, z: Array, field: Field, supervision: float, k: int) -> "Lift":
-        """Mix the input geometry with the learned metric, and weigh the field against both."""
-        xp, n = namespace(x), len(x)
-        learned = LEARNED * field.trust * min(1, supervision)
-        parts = (
-            [(x, 1 - learned), (z, learned)]
-            if isinstance(field.projection, Projection)
-            else [(x, 1)]
-        )
-        sample = xp.concatenate([part[:4096] for part, _ in parts], axis=1).astype(np.float64)
-        scales = xp.concatenate([
-            xp.full(part.shape[1], np.sqrt(share / (float(part[:4096].var(axis=0).sum()) + 1e-300)))
-            for part, share in parts
-        ])  # fmt: skip
-        centre = sample.mean(axis=0)
-        mix = scales[:, None] * gram_eigenpairs((sample - centre) * scales)[1][:, :SPACE_WIDTH]
-        space = cls(mix, centre @ mix, 0, 0).points(x, z, x[:, :0])
-        squares = NeighborIndex.build(space, "exact").own_neighbors(k, xp.arange(min(n, 200)))[1]
-        reach = float(xp.sqrt(squares[:, -1].mean()))
-        gain = GAIN * supervision * field.trust * reach / field.noise
-        return cls(mix, centre @ mix, gain, reach)
+    def fit(cls, geometry: NeighborIndex, field: Field, supervision: float, k: int) -> "Lift":
+        """Weigh the field against the geometry."""
+        x = geometry.points
+        scale = float(x[:4096].var(axis=0).sum()) ** -0.5
+        squares = geometry.own_neighbors(k, namespace(x).arange(min(len(x), 256)), probes=16)[1]
+        reach = scale * float(squares[:, -1].mean()) ** 0.5
+        radii = supervision * (CLASS_GAIN if isinstance(field.link, Softmax) else OUTPUT_GAIN)
+        gain = radii * field.trust * reach / field.noise
+        return cls(x.shape[1], scale, gain, reach, field.trust * min(1, supervision))
 
-    def points(self, x: Array, z: Array, f: Array) -> Array:
+    def points(self, x: Array, f: Array) -> Array:
         """The lifted points, in x's precision."""
-        xp, width = namespace(x), x.shape[1]
-
-        def block(rows: slice) -> Array:
-            space = x[rows] @ self.mix[:width] - self.centre
-            if len(self.mix) > width:
-                space += z[rows] @ self.mix[width:]
-            return xp.concatenate([space, self.gain * f[rows]], axis=1).astype(x.dtype)
-
-        return map_rows(block, x, len(self.mix))
+        return namespace(x).concatenate([self.scale * x, (self.gain * f).astype(x.dtype)], axis=1)
 
 
 @dataclass(frozen=True)
@@ -84,7 +66,7 @@ class AdaptiveEdges:
 
         The caller's own squared `rises`, whose unit is unknown, count as much as distance does.
         """
-        width = None if self.lift is None else len(self.lift.centre)
+        width = None if self.lift is None else self.lift.width
         costs = edge_squares(points, self.index.points, index, width)
         if rises is not None:
             costs += rises * (costs.mean() / (rises.mean() + 1e-300))
@@ -108,7 +90,7 @@ class AdaptiveEdges:
             z = field.projection(X)
             values = field.model.evaluate(z)
             ends = edge_ends(field, z, values, field.link.lift(values))
-            points = self.lift.points(x, z, ends[1])
+            points = self.lift.points(x, ends[1])
         index = self.index.query(points, self.k)[0]
         return index, self.weights(points, ends, index), points
 

@@ -67,10 +67,8 @@ def adaptive_graph(
         if field is None:
             lift, index = None, geometry.index.tuned(k)
         else:
-            lift, lifted = Lift.fit(rows.points, z, field, request.supervision, k), field.lifted()
-            index = NeighborIndex.build(lift.points(rows.points, z, lifted), request.search).tuned(
-                k
-            )
+            lift, lifted = Lift.fit(geometry.index, field, request.supervision, k), field.lifted()
+            index = NeighborIndex.build(lift.points(rows.points, lifted), request.search).tuned(k)
         lists = _neighbor_lists(index, k, request, nodes, source, rng)
     with stage("weights"):
         ends = () if field is None else edge_ends(field, z, field.held_out, lifted, field.folds)

@@ -48,7 +48,6 @@ class Target:
 
 def read_target(y: Any, n_rows: int, target_type: str, unlabeled: Any) -> Target:
     """Check y and read it as `target_type` says."""
-    categorical = str(getattr(y, "dtype", "")).lower().startswith(("categor", "enum"))
     values = as_column_array(y, n_rows, "y")
     missing = is_missing(values)
     auto = isinstance(unlabeled, str) and unlabeled == "auto"
@@ -65,7 +64,7 @@ def read_target(y: Any, n_rows: int, target_type: str, unlabeled: Any) -> Target
         row = np.flatnonzero(labelled)[np.isinf(known).any(axis=1).argmax()]
         raise ValueError(f"y is infinite in row {row}. Use NaN to mark a row as unlabelled.")
 
-    kind = _kind(known, target_type, categorical)
+    kind = _kind(known, target_type, is_categorical(y))
     if kind in ("regression", "multilabel"):
         numbers = np.full(values.shape, np.nan)
         numbers[labelled] = known
@@ -91,6 +90,11 @@ def as_column_array(values: Any, n_rows: int, name: str) -> np.ndarray:
     if len(array) != n_rows:
         raise ValueError(f"{name} has {len(array)} rows but X has {n_rows}. They must match.")
     return array.reshape(n_rows, -1)
+
+
+def is_categorical(values: Any) -> bool:
+    """Whether a pandas or Polars column is declared to hold categories."""
+    return str(getattr(values, "dtype", "")).lower().startswith(("categor", "enum"))
 
 
 def is_missing(values: np.ndarray) -> np.ndarray:

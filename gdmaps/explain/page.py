@@ -1,0 +1,138 @@
+"""One self-contained, interactive HTML report."""
+
+import html
+import json
+import os
+from dataclasses import dataclass
+from importlib.resources import files
+from string import Template
+from typing import Any
+
+import numpy as np
+from sklearn.utils import _safe_indexing
+
+from gdmaps.atomic import replacing
+from gdmaps.compute.threads import slices
+from gdmaps.compute.transfer import on_host
+from gdmaps.explain.colours import UNLABELLED, plane
+from gdmaps.explain.columns import importances
+from gdmaps.explain.fitted import Fitted
+from gdmaps.explain.mislabels import likely_mislabels
+from gdmaps.explain.summary import quality
+
+MOST_ROWS = 20_000
+MOST_CELLS = 2**26
+COLUMNS_PER_ROW = 16
+
+
+@dataclass(frozen=True, repr=False)
+class Report:
+    """A page that needs no network. A notebook shows it; `save` writes it."""
+
+    html: str
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the page to a file."""
+        with replacing(path) as partial:
+            partial.write_text(self.html, encoding="utf-8")
+
+    def _repr_html_(self) -> str:
+        frame = 'sandbox="allow-scripts allow-downloads" style="width:100%;height:820px;border:0"'
+        return f'<iframe {frame} srcdoc="{html.escape(self.html)}"></iframe>'
+
+
+def report(
+    model: Any, X: Any, *, names: Any = None, new: Any = None, title: str = "gdmaps report"
+) -> Report:
+    """An interactive picture: hover for a row's main columns, select rows for their importances.
+
+    Parameters
+    ----------
+    model : fitted GradientLayout or GradientDiffusionMap
+    X : the fitted rows
+        Of more than 20,000, or fewer if X is very wide, a random sample is drawn.
+    names : sequence of length n_samples, optional
+        A name for each row. By default a pandas frame's index, or the row numbers.
+    new : rows like X, optional
+        Drawn over the fitted ones, with those outside the fitted data marked.
+    title : str
+    """
+    try:
+        from plotly.offline import get_plotlyjs
+    except ImportError as error:
+        raise ImportError("The report needs plotly: install gdmaps[plot].") from error
+
+    fitted = Fitted(model)
+    positions, colouring = plane(fitted.embedding), fitted.colouring()
+    names = _names(X) if names is None else np.asarray(names, dtype=object)
+    if not len(names) == np.shape(X)[0] == len(positions):
+        raise ValueError(f"X and names must each have the {len(positions)} fitted rows.")
+    most = int(np.clip(MOST_CELLS // fitted.schema.count, 2000, MOST_ROWS))
+    rows, labels, supervised = colouring.drawing_order(most), fitted.labels(), fitted.supervised
+    data: dict[str, Any] = {
+        "total": len(positions),
+        "columns": fitted.schema.columns,
+        "classes": colouring.classes,
+        "palette": [*colouring.palette(positions), UNLABELLED],
+        "centres": colouring.centres(positions).tolist() if colouring.classes else [],
+        "limits": None if colouring.classes is not None else colouring.limits(),
+        "equalAxes": hasattr(model, "tightness"),
+        "fitted": _points(fitted, X, rows, positions[rows], names[rows], labels[rows]),
+        "colours": [None if v != v else v for v in colouring.values[rows].tolist()],
+        "summary": ["No target was given, so this is a plain diffusion map."],
+    }
+    if supervised:
+        doubts = likely_mislabels(model, 10)
+        table = zip(names[doubts.rows], doubts.given, doubts.predicted, doubts.score, strict=True)
+        data["doubts"] = [[_text(cell) for cell in row[:3]] for row in table if row[3] > 0]
+        data["overall"] = list(importances(model).top(12).items())
+        data["summary"] = str(quality(model)).splitlines()
+    if new is not None:
+        rows = np.random.default_rng(0).permutation(np.shape(new)[0])[:most]
+        part = _rows(new, rows)
+        placed = plane(np.asarray(on_host(model.transform(part))))
+        predicted = on_host(model.predict(part)) if supervised else [None] * len(rows)
+        data["new"] = _points(fitted, new, rows, placed, _names(new)[rows], predicted)
+        data["new"]["outside"] = on_host(model.outside_score(part)).round(2).tolist()
+
+    page, script = (
+        files("gdmaps.explain").joinpath(name).read_text("utf-8")
+        for name in ("page.html", "page.js")
+    )
+    # With no "<" left in the JSON, no text can close its script element.
+    payload = json.dumps(data, allow_nan=False, separators=(",", ":")).replace("<", "\\u003c")
+    parts = {"title": html.escape(title), "data": payload, "plotly": get_plotlyjs()}
+    return Report(Template(page).substitute(parts, script=script))
+
+
+def _points(
+    fitted: Fitted, X: Any, rows: np.ndarray, at: np.ndarray, names: Any, labels: Any
+) -> dict[str, Any]:
+    """What the page holds on each row: its place, name, label and largest squared gradients."""
+    top, weights = [], []
+    for part in slices(len(rows), 2**22 // fitted.schema.count) if fitted.supervised else ():
+        squares = fitted.squares(_rows(X, rows[part]))
+        order = np.argsort(-squares, axis=1)[:, :COLUMNS_PER_ROW]
+        kept = np.c_[np.take_along_axis(squares, order, axis=1), squares.sum(axis=1)]
+        top += order.tolist()
+        weights += [[float(f"{value:.3g}") for value in row] for row in kept.tolist()]
+    x, y = ([float(f"{value:.5g}") for value in axis] for axis in at.T.tolist())
+    texts = {"names": list(map(str, names)), "labels": list(map(_text, labels))}
+    return {"x": x, "y": y, "top": top, "weights": weights, **texts}
+
+
+def _rows(X: Any, rows: np.ndarray) -> Any:
+    return _safe_indexing(X.tocsr() if hasattr(X, "tocsr") else on_host(X), rows)
+
+
+def _names(X: Any) -> np.ndarray:
+    index = X.index if hasattr(X, "iloc") else np.arange(np.shape(X)[0])
+    return np.fromiter(index, dtype=object)
+
+
+def _text(label: Any) -> str:
+    if isinstance(label, np.ndarray):
+        return ", ".join(map(_text, label))
+    if label is None or label != label:
+        return "no label"
+    return f"{label:.5g}" if isinstance(label, float) else str(label)
