@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+import scipy.sparse as sp
 from sklearn.neighbors import KNeighborsClassifier
 
 from benchmarks.measure import header, row
@@ -23,7 +24,12 @@ def partial_labels(folder: Path) -> None:
     errors = []
     for name in PAPER:
         with np.load(folder / f"{name}.npz") as saved:
-            X, y, splits = saved["X"], saved["y"], saved["labelled"]
+            y, splits = saved["y"], saved["labelled"]
+            if "X" in saved:
+                X = saved["X"]
+            else:
+                parts = tuple(saved[f"X_{part}"] for part in ("data", "indices", "indptr"))
+                X = sp.csr_array(parts, tuple(saved["X_shape"]))
         scores = []
         for rows in splits:
             known = np.isin(np.arange(len(y)), rows)

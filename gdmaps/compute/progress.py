@@ -19,7 +19,9 @@ def progress(stages: int, show: bool) -> Iterator[None]:
         return
     from tqdm.auto import tqdm
 
-    with tqdm(total=stages, bar_format="{desc:12} {bar:20} {n}/{total} {elapsed}") as bar:
+    # The bar waits for the first stage to pass, so that an error in the input stands alone.
+    shape = "{desc:12} {bar:20} {n}/{total} {elapsed}"
+    with tqdm(total=stages, bar_format=shape, delay=1e-6, mininterval=0) as bar:
         token = _bar.set(bar)
         try:
             yield
@@ -34,7 +36,7 @@ def stage(name: str) -> Iterator[None]:
     """Name the work in the block. Its seconds go to the "gdmaps" logger at DEBUG level."""
     bar, start = _bar.get(), time.perf_counter()
     if bar is not None:
-        bar.set_description_str(name)
+        bar.set_description_str(name, refresh=bar.n > 0)
     yield
     logger.debug("%s took %.3f s", name, time.perf_counter() - start)
     if bar is not None:

@@ -3,6 +3,8 @@
 import sys
 from typing import Any
 
+import numpy as np
+
 from gdmaps.compute.device import Array, backend, on_gpu, to_host
 from gdmaps.compute.state import moved
 
@@ -22,7 +24,9 @@ def on_host(array: Any) -> Any:
 
 
 def in_kind(result: Array, given: Any) -> Any:
-    """The result as the kind of array that the caller gave."""
+    """The result as the kind of array that the caller gave. Text stays in main memory."""
+    if isinstance(result, np.ndarray) and result.dtype.kind not in "biuf":
+        return result
     if _is_cuda_tensor(given):
         return sys.modules["torch"].from_dlpack(moved(result, "cuda"))
     return moved(result, "cuda" if on_gpu(given) else "cpu")

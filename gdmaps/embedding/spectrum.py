@@ -11,7 +11,7 @@ from gdmaps.embedding.laplacian import normalized_affinity
 from gdmaps.embedding.long_range import LongRange
 from gdmaps.graph.adaptive import AdaptiveEdges
 from gdmaps.graph.building import Graph
-from gdmaps.inputs.projection import gram_eigenpairs, orientation
+from gdmaps.inputs.projection import orientation
 
 HARMONIC = 0.5  # share of the second vector's variance that the first explains
 ISLAND = 0.01  # share of the rows that a vector lives on

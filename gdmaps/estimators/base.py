@@ -4,24 +4,25 @@ import copy
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils import ClassifierTags, check_random_state
+from sklearn.utils import ClassifierTags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from gdmaps.compute import memory
 from gdmaps.compute.device import Array, backend, kernels, namespace, to_host
+from gdmaps.compute.lazy import assemble, is_lazy, row_blocks
 from gdmaps.compute.progress import progress, stage
 from gdmaps.compute.state import device_of, moved
 from gdmaps.compute.threads import slices, threads
 from gdmaps.compute.transfer import in_kind, on_host, received
-from gdmaps.estimators.parameters import check_parameters
+from gdmaps.estimators.parameters import check_parameters, draw_seed
 from gdmaps.gradients.cell_field import CellField
-from gdmaps.gradients.field import Field
+from gdmaps.gradients.field import Field, Model
 from gdmaps.gradients.fitting import fit_field
 from gdmaps.gradients.importance import shares, squared_gradients
 from gdmaps.graph.geometry import Geometry, blend
@@ -31,7 +32,7 @@ from gdmaps.inputs.ordering import settle
 from gdmaps.inputs.rows import Rows
 from gdmaps.inputs.schema import Schema
 from gdmaps.inputs.tables import TableEncoding, is_table
-from gdmaps.inputs.targets import Target, check_variation, read_target
+from gdmaps.inputs.targets import Target, check_variation, is_auto, read_target
 
 MOST_DENSE_COLUMNS = 2048  # of a sparse X, for the parts that work in X's own columns
 
@@ -78,24 +79,27 @@ class FieldEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
     verbose: bool
     n_components_: int
     _field: Field | None
+    _learned: tuple[str, ...]
+    _fit_cells: Callable[..., Model] | None = None  # how gdmaps.dask fits on all its rows
+
+    def transform(self, X: Any) -> Any:
+        """The coordinates of any rows, as (n_samples, n_components).
+
+        A fitted row gets what `fit_transform` gave it, and no row's result depends on the others.
+        """
+        return self._apply("_transform", X)
 
     def predict(self, X: Any) -> Any:
         """The field's prediction for each row: a class, or numbers in y's units.
 
         A fitted row gets the prediction that was made without its label.
         """
-        response, target = self._response(X), self._target()
-        if target.classes is not None:
-            labels = target.classes[to_host(response.argmax(axis=1))]
-            return in_kind(labels, X) if labels.dtype.kind in "biuf" else labels
-        if target.kind == "multilabel":
-            return in_kind((response > 0.5).astype(int), X)
-        return in_kind(response[:, 0] if target.flat else response, X)
+        return self._apply("_respond", X, then=self._target().without_rows().decide)
 
     @available_if(_has_probabilities)
     def predict_proba(self, X: Any) -> Any:
         """The probability of each of `classes_`, or of each label, as (n_samples, n_classes)."""
-        return in_kind(self._response(X), X)
+        return self._apply("_respond", X)
 
     def gradients(self, X: Any) -> Any:
         """The field's gradients, in the units of X and y, along `gradient_columns_`.
@@ -103,11 +107,7 @@ class FieldEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         The shape is (n_samples, n_features) for a regression on one output, and otherwise
         (n_samples, n_outputs, n_features), with one output for each class's probability.
         """
-        matrix, target = self._read_new(X), self._target()
-        size = 8 * matrix.shape[0] * matrix.shape[1] * target.width
-        memory.require({"ask for the gradients of fewer rows at a time": 2 * size})
-        jacobians = self._schema.expand(self._in_blocks(self._jacobians, matrix, target.width))
-        return in_kind(jacobians[:, 0] if target.width == 1 else jacobians, X)
+        return self._apply("_gradients", X)
 
     def outside_score(self, X: Any) -> Any:
         """How far each row lies from the fitted data. Above 1 is farther than 99% of fitted rows.
@@ -115,12 +115,7 @@ class FieldEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         A row is always placed among the fitted ones, however unlike them it is: this tells when
         not to believe its position.
         """
-        return in_kind(
-            self._in_blocks(
-                lambda rows: self._geometry.outside(self._locate(rows)[1]), self._read_new(X)
-            ),
-            X,
-        )
+        return self._apply("_outside", X)
 
     @property
     def gradient_columns_(self) -> np.ndarray:
@@ -144,11 +139,7 @@ class FieldEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         draft = copy.copy(self)
         for name in vars(self).keys() & {*getattr(self, "_learned", ()), "_learned"}:
             delattr(draft, name)
-        blank, seed = set(vars(draft)), None
-        if self.random_state is not None:
-            state = self.random_state
-            generator = isinstance(state, np.random.Generator)
-            seed = state.integers(2**31) if generator else check_random_state(state).randint(2**31)
+        blank, seed = set(vars(draft)), draw_seed(self.random_state)
         with threads(self.n_jobs), progress(stages, bool(self.verbose)):
             yield draft, np.random.default_rng(seed).spawn(4)
         draft._field = draft._field and draft._field.final()
@@ -205,14 +196,16 @@ class FieldEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
             self._check_size(len(rows.points), len(data.weights))
             self._geometry, self._spread = Geometry.of(rows, search), rows.columns.spread
             if target is not None and target.kind == "whole numbers":
-                auto = isinstance(self.unlabeled, str) and self.unlabeled == "auto"
-                target = settle(target, rows.source, self._geometry.near_pairs, auto)
+                target = settle(
+                    target, rows.source, self._geometry.near_pairs, is_auto(self.unlabeled)
+                )
         self._record = Record(rows.nodes, data.weights, target, data.group_names, data.groups)
         self.scaled_, self._field, self.skill_, self.target_type_ = rows.scaled, None, 0.0, None
         if target is not None:
             estimator, rescale = self._outside_estimator, scale is not False
+            fit_cells = self._fit_cells and partial(self._fit_cells, self._schema)
             self._field, z = fit_field(
-                rows, target, data.weights, data.groups, estimator, rescale, rngs[1]
+                rows, target, data.weights, data.groups, estimator, rescale, rngs[1], fit_cells
             )
             self.skill_, self.target_type_ = self._field.skill, target.kind
             if target.classes is not None:
@@ -246,6 +239,7 @@ class FieldEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         return self._record.target
 
     def _fitted_field(self) -> Field:
+        check_is_fitted(self)
         if self._field is None:
             raise ValueError(
                 "This model was fitted without a target, so it has no predictions or gradients. "
@@ -281,8 +275,31 @@ class FieldEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         X = self._schema.metric_rows(matrix)
         return X, self._geometry.projection(X)
 
-    def _response(self, X: Any) -> Array:
-        matrix, field = self._read_new(X), self._fitted_field()
+    def _apply(self, task: str, X: Any, then: Callable[[Array], Array] = lambda a: a) -> Any:
+        """Run the named method on X's checked rows, and answer in X's kind of array."""
+        check_is_fitted(self)
+        if not is_lazy(X):
+            return in_kind(then(getattr(self, task)(self._read_new(X))), X)
+        from dask import delayed
+
+        validate_data(self, X._meta if is_table(X._meta) else X, skip_check_array=True, reset=False)
+        like = to_host(getattr(self, task)(self._geometry.projection.warp.fill[None]))
+        results = [delayed(then)(result) for result in self._block_results(task, X, like)]
+        names = list(self.get_feature_names_out()) if task == "_transform" else None
+        return assemble(X, results, then(like), names)
+
+    def _block_results(self, task: str, X: Any, like: np.ndarray) -> list[Any]:
+        """The delayed result of the named method for each block of a Dask collection."""
+        from dask import delayed
+
+        model = delayed(copy.copy(self).set_params(n_jobs=1), traverse=False)
+        return [delayed(_run_on_block)(model, task, block, like) for block in row_blocks(X)]
+
+    def _transform(self, matrix: Array) -> Array:
+        raise NotImplementedError
+
+    def _respond(self, matrix: Array) -> Array:
+        field = self._fitted_field()
 
         def respond(rows: Array) -> Array:
             X, points = self._locate(rows)
@@ -291,6 +308,16 @@ class FieldEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
             return self._target().bounded(response)
 
         return self._in_blocks(respond, matrix)
+
+    def _gradients(self, matrix: Array) -> Array:
+        outputs = self._target().width
+        size = 16.0 * matrix.shape[0] * matrix.shape[1] * outputs
+        kernels(matrix).require_memory({"ask for the gradients of fewer rows at a time": size})
+        jacobians = self._schema.expand(self._in_blocks(self._jacobians, matrix, outputs))
+        return jacobians[:, 0] if outputs == 1 else jacobians
+
+    def _outside(self, matrix: Array) -> Array:
+        return self._in_blocks(lambda rows: self._geometry.outside(self._locate(rows)[1]), matrix)
 
     @property
     def _n_features_out(self) -> int:
@@ -304,6 +331,10 @@ class FieldEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         tags.input_tags.sparse = tags.input_tags.allow_nan = tags.target_tags.multi_output = True
         tags.classifier_tags = ClassifierTags()  # read by scikit-learn wherever predict_proba is
         return tags
+
+
+def _run_on_block(model: FieldEstimator, task: str, block: Any, like: np.ndarray) -> np.ndarray:
+    return getattr(model, task)(model._read_new(block)) if block.shape[0] else like[:0]
 
 
 def refuse_wide_sparse(X: Array, what: str) -> None:

@@ -37,13 +37,6 @@ class GraphEstimator(FieldEstimator):
         """Fit, and return a copy of `embedding_`. The arguments are those of `fit`."""
         return in_kind(self.fit(X, y, **fit_params).embedding_.copy(), X)
 
-    def transform(self, X: Any) -> Any:
-        """Place rows among the fitted ones, as (n_samples, n_components).
-
-        A fitted row gets its row of `embedding_`, and no row's result depends on the others.
-        """
-        return in_kind(self._place_all(self._read_new(X)), X)
-
     @property
     def affinity_matrix_(self) -> sp.csr_array:
         """The symmetric edge weights between the input rows, as (n_samples, n_samples).
@@ -106,10 +99,10 @@ class GraphEstimator(FieldEstimator):
         self._positions, self.n_components_ = positions, positions.shape[1]
         embedding = positions[vertices]
         if len(unused := xp.flatnonzero(vertices < 0)):
-            embedding[unused] = self._place_all(matrix[unused])
+            embedding[unused] = self._transform(matrix[unused])
         self.embedding_ = moved(embedding, device_of(received(given)))
 
-    def _place_all(self, matrix: Array) -> Array:
+    def _transform(self, matrix: Array) -> Array:
         def place(rows: Array) -> Array:
             X, points = self._locate(rows)
             twins, share = self._geometry.twins(points)

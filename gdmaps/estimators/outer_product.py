@@ -100,12 +100,6 @@ class GradientOuterProduct(FieldEstimator):
                 )
         return self
 
-    def transform(self, X: Any) -> Any:
-        """Project rows on the components, as (n_samples, n_components)."""
-        matrix = self._read_new(X)
-        axes = (self._vectors[: self.n_components_] * self._scales()[:, None]).T
-        return in_kind(self._in_blocks(lambda rows: self._project(rows, axes), matrix), X)
-
     def inverse_transform(self, X: Any) -> Any:
         """The points of the fitted subspace, through `mean_`, that have these coordinates."""
         check_is_fitted(self)
@@ -148,6 +142,10 @@ class GradientOuterProduct(FieldEstimator):
         memory.require({"ask for fewer rows, or use gradients": 8.0 * n * d * d})
         jacobians = jacobians.reshape(n, -1, d)
         return jacobians.swapaxes(1, 2) @ jacobians
+
+    def _transform(self, matrix: Array) -> Array:
+        axes = (self._vectors[: self.n_components_] * self._scales()[:, None]).T
+        return self._in_blocks(lambda rows: self._project(rows, axes), matrix)
 
     def _known_values(self, X: Any) -> np.ndarray:
         known = self.gradient_estimator

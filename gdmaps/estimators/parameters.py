@@ -5,6 +5,7 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+from sklearn.utils import check_random_state
 
 Rule = tuple[Callable[[Any], bool], str]
 
@@ -66,3 +67,10 @@ def check_parameters(parameters: dict[str, Any]) -> None:
             "The adaptive kernel chooses a bandwidth for each row. To give (σ1, σ2), set "
             "kernel='published'."
         )
+
+
+def draw_seed(random_state: Any) -> int:
+    """One integer from any kind of `random_state`. None leaves NumPy's global state alone."""
+    if random_state is None or isinstance(random_state, np.random.Generator):
+        return int(np.random.default_rng(random_state).integers(2**31))
+    return int(check_random_state(random_state).randint(2**31))

@@ -36,7 +36,7 @@ def likely_mislabels(model: Any, count: int | None = None) -> Mislabels:
     if target.classes is None:
         errors = (response - given) ** 2
         score = np.sqrt((errors / (errors.mean(axis=0) + 1e-300)).mean(axis=1))
-        given, predicted = (a[:, 0] if target.flat else a for a in (given, response))
+        given, predicted = (a[:, 0] if target.width == 1 else a for a in (given, response))
     else:
         each, predicted = np.arange(len(rows)), target.classes[response.argmax(axis=1)]
         own, response[each, given] = response[each, given], 0

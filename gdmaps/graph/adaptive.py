@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from gdmaps.compute.device import Array, blocks, kernels, map_rows, namespace
 from gdmaps.compute.threads import run_all
 from gdmaps.gradients.field import Field

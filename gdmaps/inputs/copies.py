@@ -58,7 +58,7 @@ def _runs_of_equal(keys: Array, tolerance: float) -> tuple[Array, Array]:
     return order[starts], sets
 
 
-def ties_arise_by_chance(distinct: Array, n_rows: int) -> bool:
+def ties_arise_by_chance(distinct: Array) -> bool:
     """Whether the columns take so few values that independent rows would coincide.
 
     If so, as in a survey, equal rows are separate observations. If not, they are one record
@@ -72,4 +72,4 @@ def ties_arise_by_chance(distinct: Array, n_rows: int) -> bool:
         log_chance += np.log(shares @ shares)
         if log_chance + np.log(distinct.shape[0]) < np.log(0.02):
             return False
-    return n_rows > distinct.shape[0]
+    return True

@@ -59,6 +59,10 @@ class Observations:
         totals = np.bincount(self.nodes, self.weights, n)
         shares = (self.weights / totals[self.nodes]).astype(encoded.dtype)
         values = sum_by(self.nodes, encoded * shares[:, None], n)
+        return Labels(values, totals / totals[totals > 0].mean(), self.folds(n, groups), groups)
+
+    def folds(self, n: int, groups: np.ndarray | None) -> np.ndarray:
+        """The fold of each of n distinct rows."""
         folds = np.full(n, N_FOLDS, np.int8)
         if groups is None:
             # Dealing each class out in turn gives every fold the same mix of classes.
@@ -68,8 +72,10 @@ class Observations:
                 dealt = dealt[np.argsort(self.y[first], kind="stable")]
             folds[dealt] = np.arange(len(dealt)) % N_FOLDS
         else:
-            folds[:] = _fold_of_group(np.bincount(groups, totals > 0))[groups]
-        return Labels(values, totals / totals[totals > 0].mean(), folds, groups)
+            folds[:] = _fold_of_group(np.bincount(groups[self.nodes], minlength=groups.max() + 1))[
+                groups
+            ]
+        return folds
 
 
 def _fold_of_group(sizes: np.ndarray) -> np.ndarray:

@@ -17,11 +17,14 @@ class Schema:
     count: int
     table: TableEncoding | None
     cosine: bool
+    names: tuple[str, ...] = ()  # of an array's columns, where they are known
 
     @property
     def columns(self) -> tuple[str, ...]:
         """The names of the caller's columns."""
-        return self.table.columns if self.table else tuple(f"x{j}" for j in range(self.count))
+        if self.table:
+            return self.table.columns
+        return self.names or tuple(f"x{j}" for j in range(self.count))
 
     @property
     def source(self) -> np.ndarray:

@@ -1,11 +1,13 @@
 """Whatever the caller passes as y, as classes or numbers with the unlabelled rows marked."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
+
+from gdmaps.compute.device import to_host
 
 
 @dataclass(frozen=True)
@@ -14,13 +16,11 @@ class Target:
 
     kind : "classification", "regression", "multilabel", or "whole numbers" until settled
     y : (n,) indices into `classes` with -1 for no label, or (n, outputs) numbers with NaN
-    flat : whether the caller's y had one column
     """
 
     kind: str
     y: np.ndarray
     classes: np.ndarray | None = None
-    flat: bool = True
 
     @property
     def labelled(self) -> np.ndarray:
@@ -39,6 +39,27 @@ class Target:
         p = response.clip(1e-300, 1)
         return p if self.classes is None else p / p.sum(axis=1, keepdims=True)
 
+    def decide(self, response: Any) -> Any:
+        """Predictions in the form that y had."""
+        if self.classes is not None:
+            return self.classes[to_host(response.argmax(axis=1))]
+        if self.kind == "multilabel":
+            return (response > 0.5).astype(int)
+        return response[:, 0] if self.width == 1 else response
+
+    def without_rows(self) -> "Target":
+        """Only what kind of target this is."""
+        return replace(self, y=self.y[:0].copy())
+
+    def like(self, y: Any, unlabeled: Any) -> "Target":
+        """Other rows' labels, read as these were. An unknown class counts as no label."""
+        labelled, known = labelled_values(y, len(y), unlabeled)
+        if self.classes is None:
+            return replace(self, y=_spread_over(labelled, known, np.nan))
+        codes = np.searchsorted(self.classes, known[:, 0]).clip(max=len(self.classes) - 1)
+        codes[self.classes[codes] != known[:, 0]] = -1
+        return replace(self, y=_spread_over(labelled, codes, -1))
+
     def as_numbers(self) -> "Target":
         """Whole numbers, read as amounts."""
         assert self.classes is not None
@@ -48,34 +69,45 @@ class Target:
 
 def read_target(y: Any, n_rows: int, target_type: str, unlabeled: Any) -> Target:
     """Check y and read it as `target_type` says."""
-    values = as_column_array(y, n_rows, "y")
-    missing = is_missing(values)
-    auto = isinstance(unlabeled, str) and unlabeled == "auto"
-    if not auto and unlabeled is not None:
-        missing[~missing] = values[~missing] == unlabeled
-    labelled = ~missing.any(axis=1)
+    labelled, known = labelled_values(y, n_rows, unlabeled)
     if labelled.sum() < 2:
         raise ValueError(
             f"y has {labelled.sum()} labelled row(s), and at least 2 are needed. "
             "Pass y=None for a plain diffusion map."
         )
-    known = plain_dtype(values[labelled])
+    kind = _kind(known, target_type, is_categorical(y))
+    if kind in ("regression", "multilabel"):
+        return Target(kind, _spread_over(labelled, known, np.nan))
+    classes, codes = np.unique(known[:, 0], return_inverse=True)
+    target = Target(kind, _spread_over(labelled, codes.astype(np.int32), -1), classes)
+    if is_auto(unlabeled) and kind == "classification":
+        refuse_ambiguous_minus_one(target)
+    return target
+
+
+def is_auto(value: Any) -> bool:
+    """Whether a parameter of any type is "auto"."""
+    return isinstance(value, str) and value == "auto"
+
+
+def labelled_values(y: Any, n_rows: int, unlabeled: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Which rows have a label, and those labels as a 2-D array of numbers or text."""
+    values = as_column_array(y, n_rows, "y")
+    missing = is_missing(values)
+    if not is_auto(unlabeled) and unlabeled is not None:
+        missing[~missing] = values[~missing] == unlabeled
+    labelled = ~missing.any(axis=1)
+    known = plain_dtype(values[labelled]).reshape(-1, values.shape[1])
     if known.dtype.kind == "f" and np.isinf(known).any():
         row = np.flatnonzero(labelled)[np.isinf(known).any(axis=1).argmax()]
         raise ValueError(f"y is infinite in row {row}. Use NaN to mark a row as unlabelled.")
+    return labelled, known
 
-    kind = _kind(known, target_type, is_categorical(y))
-    if kind in ("regression", "multilabel"):
-        numbers = np.full(values.shape, np.nan)
-        numbers[labelled] = known
-        return Target(kind, numbers, flat=values.shape[1] == 1)
-    classes, codes = np.unique(known[:, 0], return_inverse=True)
-    indices = np.full(n_rows, -1, np.int32)
-    indices[labelled] = codes
-    target = Target(kind, indices, classes)
-    if auto and kind == "classification":
-        refuse_ambiguous_minus_one(target)
-    return target
+
+def _spread_over(labelled: np.ndarray, known: np.ndarray, gap: float) -> np.ndarray:
+    result = np.full((len(labelled), *known.shape[1:]), gap, np.int32 if gap == -1 else np.float64)
+    result[labelled] = known
+    return result
 
 
 def as_column_array(values: Any, n_rows: int, name: str) -> np.ndarray:

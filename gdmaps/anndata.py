@@ -1,0 +1,171 @@
+"""gdmaps for AnnData, in scanpy's manner. Needs the ``anndata`` extra."""
+
+import warnings
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from gdmaps.compute.device import to_host
+from gdmaps.estimators.diffusion_map import GradientDiffusionMap
+from gdmaps.estimators.layout import GradientLayout
+from gdmaps.explain.predictions import predictions
+
+try:
+    import pandas as pd
+    from anndata import AnnData
+except ImportError as error:
+    raise ImportError("gdmaps.anndata needs anndata: install gdmaps[anndata].") from error
+
+LEAST_SHARED = 0.5  # of the reference's genes that a query must have
+LAYOUT_ONLY = ("n_components", "init", "tightness")
+
+
+def embed(
+    adata: AnnData,
+    target: str | None,
+    *,
+    groups: str | None = None,
+    layer: str | None = None,
+    use_rep: str | None = None,
+    n_comps: int | str = "auto",
+    key_added: str = "gdmap",
+    random_state: Any = 0,
+    **parameters: Any,
+) -> GradientLayout:
+    """Embed the cells in the light of a column of `obs`, in place, and return the model.
+
+    Parameters
+    ----------
+    adata : AnnData
+        Normalised expression. A view becomes a copy, as it does under scanpy's tools.
+    target, groups : str
+        Columns of `obs`. Cells with a missing target are embedded without a label. Name the
+        donor or batch as `groups`, so that skill is judged on ones that were left out.
+    layer, use_rep : str, optional
+        A key of `layers`, or of `obsm`, to use in place of `X`.
+    n_comps : int or "auto"
+        The number of diffusion coordinates.
+    key_added : str, default="gdmap"
+    random_state, **parameters
+        Those of `GradientLayout`, and `diffusion_time`.
+
+    Notes
+    -----
+    With the default key it writes `obsm["X_gdmap"]`, `obsm["X_gdmap_diffusion"]`,
+    `obsp["gdmap_connectivities"]`, `uns["gdmap"]` and, unless `use_rep` is given,
+    `var["gdmap_importance"]`. If `adata` has no neighbour graph of its own, this one also
+    becomes the default that `scanpy.tl.leiden` finds.
+    """
+    X = matrix_of(adata, layer, use_rep)
+    y, owners = (None if key is None else _entry(adata.obs, key, "obs") for key in (target, groups))
+    for_layout = {name: parameters.pop(name) for name in LAYOUT_ONLY if name in parameters}
+    diffusion = GradientDiffusionMap(n_comps, random_state=random_state, **parameters)
+    model = GradientLayout.from_map(diffusion.fit(X, y, groups=owners), **for_layout)
+    remember_source(model, adata, layer, use_rep)
+
+    graph = sp.csr_matrix(model.affinity_matrix_)
+    adata.obsm[f"X_{key_added}"] = model.embedding_.copy()
+    adata.obsm[f"X_{key_added}_diffusion"] = diffusion.embedding_
+    given = {"target": target, "groups": groups, "layer": layer, "use_rep": use_rep}
+    settings = {"method": "gdmaps", "n_neighbors": model.n_neighbors}
+    settings |= {name: value for name, value in given.items() if value is not None}
+    prefixes, default = {key_added: f"{key_added}_"}, adata.uns.get("neighbors")
+    if (
+        "connectivities" not in adata.obsp
+        or (default or {}).get("params", {}).get("method") == "gdmaps"
+    ):
+        prefixes["neighbors"] = ""
+    for key, prefix in prefixes.items():
+        adata.obsp[f"{prefix}connectivities"] = graph
+        keys = {f"{name}_key": f"{prefix}{name}" for name in ("connectivities", "distances")}
+        adata.uns[key] = {**keys, "params": dict(settings)}
+    adata.uns[key_added] |= {"skill": model.skill_, "eigenvalues": diffusion.eigenvalues_}
+    if use_rep is None and model.target_type_ is not None:
+        adata.var[f"{key_added}_importance"] = model.feature_importances_
+    elif f"{key_added}_importance" in adata.var:
+        del adata.var[f"{key_added}_importance"]  # an earlier run's, which no longer holds
+    return model
+
+
+def map_query(query: AnnData, model: Any, *, key_added: str = "gdmap") -> None:
+    """Place query cells on a reference that `embed` fitted, in place.
+
+    Genes are matched by name, and one that the query lacks takes its median in the reference.
+    The query must be normalised as the reference was, and have the same layer or representation.
+
+    With the default key it writes `obsm["X_gdmap"]`, and in `obs` `gdmap_outside` (above 1, the
+    cell is unlike the reference), `gdmap_predicted` and, for classes, `gdmap_confidence`.
+    """
+    X = query_matrix(query, model)
+    placed, columns = model.transform(X), predictions(model, X)
+    query.obsm[f"X_{key_added}"] = placed
+    for name, values in columns.items():
+        query.obs[f"{key_added}_{name}"] = values
+
+
+def matrix_of(adata: AnnData, layer: str | None, use_rep: str | None) -> Any:
+    """The matrix that the two keys select, in memory."""
+    if layer is not None and use_rep is not None:
+        raise ValueError("Give layer or use_rep, not both.")
+    if use_rep not in (None, "X"):
+        return np.asarray(_entry(adata.obsm, use_rep, "obsm"))
+    X = adata.X if layer is None else _entry(adata.layers, layer, "layers")
+    if X is None:
+        raise ValueError("This AnnData has no X. Name a layer, or use_rep.")
+    return X[:] if adata.isbacked else X
+
+
+def remember_source(model: Any, adata: AnnData, layer: str | None, use_rep: str | None) -> None:
+    """Record on a fitted model where its columns came from, so that a query can be matched."""
+    use_rep = None if use_rep == "X" else use_rep
+    names = (
+        adata.var_names
+        if use_rep is None
+        else (f"{use_rep}_{j}" for j in range(model.n_features_in_))
+    )
+    model._schema = replace(model._schema, names=tuple(map(str, names)))
+    model.anndata_source_ = {"layer": layer, "use_rep": use_rep}
+    model._learned = (*model._learned, "anndata_source_")
+
+
+def query_matrix(query: AnnData, model: Any) -> Any:
+    """The query's values in the reference's columns."""
+    if not hasattr(model, "anndata_source_"):
+        raise ValueError("This model was not fitted on an AnnData. Use gdmaps.anndata.embed.")
+    X, genes = matrix_of(query, **model.anndata_source_), pd.Index(model._schema.columns)
+    if model.anndata_source_["use_rep"] is not None or genes.equals(query.var_names):
+        return X
+    for names in (genes, query.var_names):
+        if repeated := list(genes.intersection(names[names.duplicated()])):
+            raise ValueError(
+                f"The gene name {repeated[0]!r} repeats. Call var_names_make_unique()."
+            )
+    shared = np.flatnonzero(query.var_names.isin(genes))
+    at = genes.get_indexer(query.var_names[shared])
+    absent = np.setdiff1d(np.arange(len(genes)), at)
+    if len(absent):
+        message = f"The query lacks {len(absent)} of the reference's {len(genes)} genes, such as {genes[absent[0]]!r}."
+        if len(shared) < LEAST_SHARED * len(genes):
+            raise ValueError(f"{message} Check that both name their genes in the same way.")
+        warnings.warn(f"{message} Each takes its median in the reference.", stacklevel=3)
+    if not sp.issparse(X):
+        matched = np.full((X.shape[0], len(genes)), np.nan, np.result_type(X.dtype, np.float32))
+        matched[:, at] = X[:, shared]
+        return matched
+    # An absent gene whose median is 0 needs no entry, which keeps the matrix sparse.
+    marked = absent[to_host(model._geometry.projection.warp.fill)[absent] != 0]
+    gaps = sp.csr_array(np.full((X.shape[0], len(marked)), np.nan, np.float32))
+    both = sp.hstack([sp.csr_array(X)[:, shared], gaps], format="csr")
+    return sp.csr_array(
+        (both.data, np.r_[at, marked][both.indices], both.indptr), (X.shape[0], len(genes))
+    )
+
+
+def _entry(container: Any, key: Any, name: str) -> Any:
+    if key not in container:
+        raise ValueError(
+            f"{name} has no {key!r}. It has: {', '.join(map(str, container)) or 'nothing'}."
+        )
+    return container[key]

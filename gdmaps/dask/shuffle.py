@@ -1,0 +1,49 @@
+"""Regrouping rows of numbers by a key, with Dask's own shuffle."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import dask
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+
+Rows = tuple[np.ndarray, np.ndarray, np.ndarray]  # keys (n,), int64 tags (n,), values (n, width)
+
+
+def frame_of(parts: Sequence[Any], width: int, dtype: Any) -> Any:
+    """A Dask frame from delayed `Rows`."""
+    frames = [dask.delayed(_packed)(part, dtype) for part in parts]
+    return dd.from_delayed(frames, _empty(width, dtype), verify_meta=False)
+
+
+def regroup(frame: Any, count: int) -> Any:
+    """The frame with partition i holding the rows whose key is i, for each i below `count`."""
+    return frame.set_index("key", divisions=[*range(count), count - 1])
+
+
+def each_group(frame: Any, task: Callable[..., Rows], width: int, dtype: Any) -> Any:
+    """The frame of task(key, tags, values) for each group of a regrouped frame."""
+
+    def run(group: pd.DataFrame) -> pd.DataFrame:
+        if group.empty:
+            return _empty(width, dtype)
+        return _packed(task(int(group.index[0]), *unpacked(group)), dtype)
+
+    return frame.map_partitions(run, meta=_empty(width, dtype), clear_divisions=True)
+
+
+def unpacked(group: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    """A group's tags and values, sorted by tag: the order in which they arrived is chance."""
+    order = np.argsort(group["tag"].to_numpy(), kind="stable")
+    return group["tag"].to_numpy()[order], group.drop(columns="tag").to_numpy()[order]
+
+
+def _packed(rows: Rows, dtype: Any) -> pd.DataFrame:
+    keys, tags, values = rows
+    frame = pd.DataFrame(values.astype(dtype, copy=False)).rename(columns=str)
+    return frame.assign(key=keys.astype(np.int64), tag=tags.astype(np.int64))
+
+
+def _empty(width: int, dtype: Any) -> pd.DataFrame:
+    return _packed((np.empty(0), np.empty(0), np.empty((0, width))), dtype)

@@ -1,0 +1,71 @@
+import anndata
+import numpy as np
+import pytest
+import scanpy as sc
+import scipy.sparse as sp
+from scores import assert_same
+
+import gdmaps
+from gdmaps.anndata import embed, map_query
+
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::FutureWarning", "ignore:Trying to modify", "ignore:Setting element"
+)
+
+
+@pytest.fixture(params=["dense", "sparse"])
+def cells(request):
+    whole = sc.datasets.pbmc68k_reduced()
+    X = whole.X if request.param == "dense" else sp.csr_matrix(whole.raw.X)
+    return anndata.AnnData(
+        X, whole.obs[["bulk_labels", "phase"]], whole.var[[]], obsm={"X_pca": whole.obsm["X_pca"]}
+    )
+
+
+def test_scanpy_works_on_the_result(cells, tmp_path):
+    view = cells[:400]
+    embed(view, "phase")
+    model = embed(view, "bulk_labels", n_comps=6, tightness=2)
+    assert "X_gdmap" not in cells.obsm and view.obsm["X_gdmap_diffusion"].shape == (400, 6)
+    assert_same(view.obsm["X_gdmap"], model.transform(view.X))
+    assert_same(view.obsm["X_pca"], cells.obsm["X_pca"][:400], 0)
+    assert view.var["gdmap_importance"].sum() == pytest.approx(1)
+    for key, added in ((None, "default"), ("gdmap", "named")):
+        sc.tl.leiden(view, neighbors_key=key, key_added=added, flavor="igraph", n_iterations=2)
+    assert view.obs["default"].equals(view.obs["named"]) and view.obs["named"].nunique() > 3
+    assert sc.pl.embedding(view, "gdmap", color="bulk_labels", show=False).collections
+    view.write_h5ad(tmp_path / "cells.h5ad")
+    assert anndata.read_h5ad(tmp_path / "cells.h5ad").uns["gdmap"]["skill"] == model.skill_ > 0.5
+
+
+def test_a_query_is_matched_by_gene_name(cells, tmp_path):
+    gdmaps.save(embed(cells[:500].copy(), "bulk_labels"), tmp_path / "model")
+    model, order = gdmaps.load(tmp_path / "model"), np.random.default_rng(0).permutation(765)
+    whole, shuffled, lacking = (
+        cells[500:, genes].copy() for genes in (slice(None), order, order[:612])
+    )
+    map_query(whole, model)
+    map_query(shuffled, model)
+    with pytest.warns(UserWarning, match="lacks 153 of the reference's 765"):
+        map_query(lacking, model)
+    assert_same(shuffled.obsm["X_gdmap"], whole.obsm["X_gdmap"])
+    for query in (whole, lacking):
+        right = query.obs["gdmap_predicted"].astype(str) == query.obs["bulk_labels"].astype(str)
+        assert right.mean() > 0.75 and (query.obs["gdmap_outside"] > 1).mean() < 0.15
+        assert (
+            query.obs["gdmap_confidence"][right].mean()
+            > query.obs["gdmap_confidence"][~right].mean()
+        )
+    with pytest.raises(ValueError, match="lacks 665"):
+        map_query(cells[:9, :100].copy(), model)
+
+
+def test_a_representation_groups_and_an_existing_graph(cells):
+    cells.obsp["connectivities"] = mine = sp.eye(700, format="csr")
+    model = embed(cells, "bulk_labels", groups="phase", use_rep="X_pca", key_added="k")
+    assert (cells.obsp["connectivities"] != mine).nnz == 0 and "k_importance" not in cells.var
+    assert set(gdmaps.explain.quality(model).by_group) == {"G1", "G2M", "S"}
+    map_query(query := cells[:20].copy(), model)
+    assert_same(query.obsm["X_gdmap"], cells.obsm["X_k"][:20])
+    with pytest.raises(ValueError, match=r"obs has no 'label'. It has: bulk_labels"):
+        embed(cells, "label")

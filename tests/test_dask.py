@@ -1,0 +1,123 @@
+import os
+import pickle
+import signal
+
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import Client, LocalCluster
+from numpy.testing import assert_allclose
+from scores import assert_same, shown
+from sklearn.neighbors import KNeighborsClassifier
+
+import gdmaps
+import gdmaps.dask
+
+
+@pytest.fixture(autouse=True)
+def small_regions(monkeypatch):
+    monkeypatch.setattr("gdmaps.dask.regions.REGION_ROWS", 1500)
+
+
+@pytest.fixture
+def board():
+    """A chequerboard too fine for the landmarks alone, sorted by class, with a rare third."""
+    X = np.random.default_rng(0).random((7000, 2)).astype("f4")
+    y = np.floor(8 * X).sum(axis=1).astype(int) % 2
+    y[:6000:1000] = 2
+    order = np.argsort(y[:6000])
+    return X[order], y[order], X[6000:], y[6000:]
+
+
+def lazy(*arrays):
+    return [da.from_array(array, chunks=(1000, *[1] * (array.ndim - 1))) for array in arrays]
+
+
+@pytest.mark.parametrize("kind", [gdmaps.dask.GradientLayout, gdmaps.dask.GradientDiffusionMap])
+def test_the_field_uses_every_row(board, kind):
+    X, y, Q, truth = board
+    model = kind(random_state=0).fit(*lazy(X, y), landmarks=800)
+    assert isinstance(model.embedding_, da.Array) and list(model.classes_) == [0, 1, 2]
+    assert len(model.landmark_model_.embedding_) < 1000
+    Z, placed = model.embedding_.compute(), model.transform(*lazy(Q)).compute()
+    assert np.mean(model.predict(*lazy(Q)).compute() == truth) > 0.93
+    assert KNeighborsClassifier(10).fit(Z, y).score(placed, truth) > 0.92
+    assert_same(pickle.loads(pickle.dumps(model)).transform(Q), placed)
+    assert_same(model.transform(X[::50]), Z[::50])
+
+
+def test_fitted_rows_keep_their_honesty(board):
+    X, noise = board[0], np.random.default_rng(1).random(6000)
+    y = noise < 0.3 + 0.4 * X[:, 0]
+    model = gdmaps.dask.GradientLayout(random_state=0).fit(*lazy(X, y), landmarks=1000)
+    assert shown(model.embedding_.compute(), y) < 0.62
+    assert np.mean(model.predict(*lazy(X)).compute() == y) < 0.62  # the best possible is 0.60
+
+    donor = np.arange(6000) % 40
+    X = 3 * np.random.default_rng(2).normal(size=(40, 8))[donor] + np.random.default_rng(3).normal(
+        size=(6000, 8)
+    )
+    model.fit(*lazy(X, donor % 2), groups=lazy(donor)[0], landmarks=1000)
+    assert model.skill_ < 0.1
+
+
+def test_g_is_summed_over_every_labelled_row(board):
+    X = board[0].astype(float)
+    y = np.where(np.arange(6000) % 3, X[:, 0] ** 2 + X[:, 1], np.nan)
+    model = gdmaps.dask.GradientOuterProduct(2, random_state=0).fit(*lazy(X, y), landmarks=500)
+    J = model.gradients(*lazy(X)).compute()[~np.isnan(y)]
+    assert_allclose(model.get_mahalanobis_matrix(), J.T @ J / len(J), rtol=1e-6)
+    assert_allclose(model.get_mahalanobis_matrix(), [[4 / 3, 1], [1, 1]], rtol=0.05)
+    assert_same(model.transform(*lazy(X)).compute(), model.transform(X))
+
+
+def test_data_frames_from_parquet(board, tmp_path):
+    X, y, _, _ = board
+    frame = pd.DataFrame(X, columns=["a", "b"]).assign(
+        shade=np.where(X[:, 0] > 0.5, "dark", "light"), kind=np.array(["p", "q", "r"])[y]
+    )
+    dd.from_pandas(frame, npartitions=5).to_parquet(tmp_path / "table")
+    table = dd.read_parquet(tmp_path / "table")
+    table = table[table.index >= 1200]  # which leaves the first partition empty
+    model, features = gdmaps.dask.GradientLayout(random_state=0), table.drop(columns="kind")
+    Z = model.fit_transform(features, table.kind, landmarks=1500, storage=tmp_path).compute()
+    assert Z.index.equals(frame.index[1200:]) and Z.shape == (4800, 2)
+    assert np.mean(model.predict(features).compute() == frame.kind[1200:]) > 0.85
+    with pytest.raises(ValueError, match="same order"):
+        model.transform(features[["b", "a", "shade"]])
+    with pytest.raises(ValueError, match="y has 7 rows but X has 4800"):
+        model.fit(features, np.arange(7))
+
+
+def test_a_one_machine_model_transforms_a_collection(make, case):
+    model = make().fit(case.X, case.y)
+    placed = model.transform(da.from_array(case.Q, chunks=(7, 2)))
+    assert isinstance(placed, da.Array)
+    assert_same(placed.compute(), model.transform(case.Q))
+    assert_same(model.predict(dd.from_array(case.Q, 9)).compute(), model.predict(case.Q))
+
+
+def test_a_killed_worker_changes_nothing(board, tmp_path):
+    def embed():
+        model = gdmaps.dask.GradientLayout(random_state=0)
+        return model.fit_transform(*lazy(*board[:2]), landmarks=800).compute()
+
+    def die_after_the_first_region():
+        from gdmaps.dask.store import Store
+
+        def put(store, name, value, original=Store.put):
+            original(store, name, value)
+            if not (tmp_path / "killed").exists():
+                (tmp_path / "killed").touch()
+                os.kill(os.getpid(), signal.SIGKILL)
+
+        Store.put = put
+
+    expected = embed()
+    options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with LocalCluster(n_workers=2, **options) as cluster, Client(cluster) as client:
+        client.run(die_after_the_first_region)
+        assert_same(embed(), expected)
+    assert (tmp_path / "killed").exists()

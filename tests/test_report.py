@@ -1,0 +1,97 @@
+"""The report in headless Chromium, with the network off."""
+
+import os
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from gdmaps import GradientLayout, explain
+
+ATTACK = "</script><script>window.broken=1</script><img src=x onerror='window.broken=1'><b>$x"
+FLAGS = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--enable-unsafe-swiftshader",
+]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    path = shutil.which("chromium") or shutil.which("google-chrome")
+    if path is None and not os.environ.get("CI"):
+        pytest.skip("Chromium is not installed")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=FLAGS)
+
+
+@pytest.fixture
+def show(browser, tmp_path):
+    page, problems = browser.new_page(offline=True, viewport={"width": 1200, "height": 800}), []
+    page.on("pageerror", problems.append)
+    page.on("request", lambda r: r.url.startswith("http") and problems.append(r.url))
+
+    def open_page(html):
+        (tmp_path / "page.html").write_text(html, encoding="utf-8")
+        page.goto((tmp_path / "page.html").as_uri())
+        return page
+
+    yield open_page
+    page.close()
+    assert problems == []
+
+
+def on_screen(page, position):
+    script = """([x, y]) => { const p = document.getElementById("picture"), l = p._fullLayout;
+        const box = p.getBoundingClientRect();
+        return [box.left + l.xaxis._offset + l.xaxis.d2p(x), box.top + l.yaxis._offset + l.yaxis.d2p(y)]; }"""
+    return page.evaluate(script, list(position))
+
+
+def test_hover_names_a_row_and_text_stays_text(show, case):
+    frame = pd.DataFrame(
+        case.X, columns=[ATTACK, *"bcde"], index=[f"{i}{ATTACK}" for i in range(300)]
+    )
+    labels = np.array(["plain", ATTACK])[case.y ^ (np.arange(300) == 5)]
+    model = GradientLayout(random_state=0).fit(frame, labels)
+    page = show(explain.report(model, frame, title=ATTACK).html)
+    page.wait_for_selector("#bars td")
+    row = int(np.argmax(np.where(case.y, model.embedding_[:, 1], -np.inf)))
+    page.mouse.move(*on_screen(page, model.embedding_[row]))
+    hover = page.wait_for_selector(".hovertext").text_content()
+    assert hover.startswith(f"{row}{ATTACK}label: {ATTACK}") and hover.count(ATTACK) == 3
+    assert page.title() == page.text_content("#bars td") == ATTACK
+    assert f"5{ATTACK}" in page.text_content("#doubts")
+    assert page.evaluate("[window.broken, document.images.length]") == [None, 0]
+
+
+@pytest.mark.parametrize("n", [600, 6000])
+def test_a_selection_shows_its_own_importances(show, n):
+    X = np.random.default_rng(0).uniform(-1, 1, (n, 3))
+    X[:, 2] = np.sign(X[:, 2]) * 2 + X[:, 2]
+    model = GradientLayout(random_state=0).fit(X, np.where(X[:, 2] > 0, X[:, 0] + 3, X[:, 1]))
+    page = show(explain.report(model, X).html)
+    page.wait_for_selector("#bars td")
+    page.evaluate("Plotly.relayout('picture', {dragmode: 'select'})")
+    low, high = np.quantile(model.embedding_[X[:, 2] < 0], [0.3, 0.7], axis=0)
+    page.mouse.move(*on_screen(page, low))
+    page.mouse.down()
+    page.mouse.move(*on_screen(page, high), steps=5)
+    page.mouse.up()
+    page.wait_for_function("document.getElementById('selection').textContent.includes('selected')")
+    inside = ((model.embedding_ > low) & (model.embedding_ < high)).all(axis=1)
+    name, share = page.locator("#bars td").all_text_contents()[:2]
+    assert name == "x1"
+    assert int(share[:-1]) == pytest.approx(
+        100 * explain.importances(model, X[inside])["x1"], abs=3
+    )
+
+
+def test_a_notebook_shows_it_with_new_rows_marked(show, case):
+    model = GradientLayout(random_state=0).fit(case.X)
+    page = show(explain.report(model, case.X, new=np.r_[case.Q, [np.full(5, 99)]])._repr_html_())
+    legend = page.frame_locator("iframe").locator(".legend")
+    assert "outside the fitted data" in legend.text_content()
