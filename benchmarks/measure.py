@@ -1,10 +1,13 @@
 """Timing and scoring."""
 
 import logging
+import multiprocessing
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -71,3 +74,15 @@ def header(*names: str) -> None:
     print()
     row(*names)
     row(*["---"] * len(names))
+
+
+def in_new_process(task: Callable[..., Any], *arguments: Any) -> Any:
+    """The task's result, from a process whose peak memory is its own."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(task, *arguments).result()
+
+
+def peak_gib() -> float:
+    """This process's peak resident memory, on Linux."""
+    status = Path("/proc/self/status").read_text()
+    return int(status.split("VmHWM:")[1].split()[0]) / 2**20

@@ -80,7 +80,7 @@ def test_data_frames_from_parquet(board, tmp_path):
     )
     dd.from_pandas(frame, npartitions=5).to_parquet(tmp_path / "table")
     table = dd.read_parquet(tmp_path / "table")
-    table = table[table.index >= 1200]  # which leaves the first partition empty
+    table = table.map_partitions(lambda part: part[part.index >= 1200])  # empties the first
     model, features = gdmaps.dask.GradientLayout(random_state=0), table.drop(columns="kind")
     Z = model.fit_transform(features, table.kind, landmarks=1500, storage=tmp_path).compute()
     assert Z.index.equals(frame.index[1200:]) and Z.shape == (4800, 2)

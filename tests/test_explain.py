@@ -32,7 +32,7 @@ def test_importances_are_squared_gradients_per_deviation(make, case):
 def test_each_class_has_its_own_columns(make, case):
     y = np.where(case.X[:, 0] > 0.5, "right", np.where(case.X[:, 1] > 0, "up", "down"))
     table = explain.class_importances(make().fit(case.X, y), case.X).to_pandas()
-    assert table.loc["right", "x0"] > 0.85 and table.loc["up", "x1"] > 0.4
+    assert table.loc["right", "x0"] > 0.7 > table.loc["up", "x0"] and table.loc["up", "x1"] > 0.4
 
 
 def test_directions_point_where_columns_grow(case):

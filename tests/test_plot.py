@@ -13,6 +13,7 @@ from gdmaps.explain.colours import Colouring
 @pytest.fixture(autouse=True)
 def no_window():
     plt.switch_backend("agg")
+    plt.close("all")
     yield
     plt.close("all")
 

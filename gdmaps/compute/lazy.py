@@ -42,9 +42,7 @@ def assemble(X: Any, results: Sequence[Any], like: np.ndarray, names: Sequence[s
     indexes = [block.index for block in X.to_delayed()]
     frames = [delayed(_framed)(r, i, names) for r, i in zip(results, indexes, strict=True)]
     meta = _framed(like[:0], X._meta.index, names)
-    return dd.from_delayed(
-        frames, meta, X.divisions if X.known_divisions else None, verify_meta=False
-    )
+    return dd.from_delayed(frames, meta, X.divisions if X.known_divisions else None)
 
 
 def _framed(values: np.ndarray, index: Any, names: Sequence[str] | None) -> Any:

@@ -1,6 +1,7 @@
 """Regrouping rows of numbers by a key, with Dask's own shuffle."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import dask
@@ -14,7 +15,7 @@ Rows = tuple[np.ndarray, np.ndarray, np.ndarray]  # keys (n,), int64 tags (n,), 
 def frame_of(parts: Sequence[Any], width: int, dtype: Any) -> Any:
     """A Dask frame from delayed `Rows`."""
     frames = [dask.delayed(_packed)(part, dtype) for part in parts]
-    return dd.from_delayed(frames, _empty(width, dtype), verify_meta=False)
+    return dd.from_delayed(frames, _empty(width, dtype))
 
 
 def regroup(frame: Any, count: int) -> Any:
@@ -24,13 +25,14 @@ def regroup(frame: Any, count: int) -> Any:
 
 def each_group(frame: Any, task: Callable[..., Rows], width: int, dtype: Any) -> Any:
     """The frame of task(key, tags, values) for each group of a regrouped frame."""
-
-    def run(group: pd.DataFrame) -> pd.DataFrame:
-        if group.empty:
-            return _empty(width, dtype)
-        return _packed(task(int(group.index[0]), *unpacked(group)), dtype)
-
+    run = partial(_run, task, width, dtype)
     return frame.map_partitions(run, meta=_empty(width, dtype), clear_divisions=True)
+
+
+def _run(task: Callable[..., Rows], width: int, dtype: Any, group: pd.DataFrame) -> pd.DataFrame:
+    if group.empty:
+        return _empty(width, dtype)
+    return _packed(task(int(group.index[0]), *unpacked(group)), dtype)
 
 
 def unpacked(group: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:

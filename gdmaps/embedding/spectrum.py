@@ -66,6 +66,8 @@ class Spectrum:
 
         eigenvalues = values if factor is None else values / (1 + squared_norm(factor))
         scales = _scales(eigenvalues, time, 1e-12 if factor is None else RATE_FLOOR)
+        if time is None and isinstance(edges, AdaptiveEdges) and edges.lift is not None:
+            scales **= max(1, edges.lift.emphasis)
         # An eigenvalue near 0, as on a handful of rows, would blow up the extension.
         gain = 1 / xp.copysign(xp.maximum(xp.abs(values), least), values)
         direct = None if factor is None else (factor @ vectors) * (scales * gain)

@@ -60,6 +60,10 @@ class Input:
     groups: np.ndarray | None
 
 
+def _as_it_is(result: Array) -> Array:
+    return result
+
+
 def _has_probabilities(model: Any) -> bool:
     return getattr(model, "target_type_", model.target_type) != "regression"
 
@@ -275,7 +279,7 @@ class FieldEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         X = self._schema.metric_rows(matrix)
         return X, self._geometry.projection(X)
 
-    def _apply(self, task: str, X: Any, then: Callable[[Array], Array] = lambda a: a) -> Any:
+    def _apply(self, task: str, X: Any, then: Callable[[Array], Array] = _as_it_is) -> Any:
         """Run the named method on X's checked rows, and answer in X's kind of array."""
         check_is_fitted(self)
         if not is_lazy(X):

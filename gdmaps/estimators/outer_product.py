@@ -160,7 +160,7 @@ class GradientOuterProduct(FieldEstimator):
         """The distinct rows that G is averaged over, and their shares of the weight."""
         d, used = data.X.shape[1], rows.nodes >= 0
         outputs = min(self._target().width, MOST_CLASSES)
-        most = MOST_ROWS if d <= MOST_SQUARE else max(32, min(2048, 2**24 // d) // outputs)
+        most = MOST_ROWS if d <= MOST_SQUARE else max(32, min(1024, 2**24 // d) // outputs)
         weights = np.bincount(rows.nodes[used], data.weights[used])[:most]
         return data.matrix[rows.source[:most]], moved(weights / weights.sum(), device_of(data.X))
 

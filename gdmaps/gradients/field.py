@@ -41,6 +41,7 @@ class Field:
     projection: Projection | Verbatim
     model: Model
     link: Link
+    labelled: Array
     folds: Array
     held_out: Array
     recall: Array
@@ -104,7 +105,7 @@ def judge(
     skill = explained(expected, truth, seen.weights)
     trust = min(1.0, 10 * max(skill, explained(lifted, truth, balanced)))
     noise = max(LEAST_NOISE, float(np.sqrt(_mean_square(lifted, truth, balanced))))
-    state = (labels.folds, held_out, xp.asarray(recall), labels.values)
+    state = (labels.weights > 0, labels.folds, held_out, xp.asarray(recall), labels.values)
     return Field(projection, model, link, *state, skill, trust, noise)
 
 

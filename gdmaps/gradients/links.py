@@ -57,6 +57,8 @@ class Softmax:
         values = to_host(held_out[xp.asarray(seen.nodes[rows])]).astype(np.float64)
         scores, log_prior = values @ to_host(self.codes).T, to_host(self.log_prior)
         scores -= scores.mean(axis=1, keepdims=True)
+        unit = np.sqrt(weights @ scores.var(axis=1)) + 1e-12
+        scores /= unit
         y, slack = seen.y[rows], 1 / (len(seen.y) + 2)  # slack keeps a perfect fit finite
         truth = np.array([
             weights @ ((1 - slack) * scores[np.arange(len(y)), y]),
@@ -72,9 +74,9 @@ class Softmax:
             loss = weights @ (np.log(total) + top) - parameters @ truth
             return loss, expected @ weights - truth
 
-        bounds, options = [(0, 1000), (-10, 10)], {"gtol": 1e-7, "ftol": 1e-12}
-        best = minimize(log_loss, [4.0, 0.5], jac=True, bounds=bounds, options=options).x
-        return replace(self, sharpness=float(best[0]), bias=float(best[1]) * self.log_prior)
+        bounds, options = [(0.01, 200), (-10, 10)], {"gtol": 1e-7, "ftol": 1e-12}
+        best = minimize(log_loss, [1.0, 0.5], jac=True, bounds=bounds, options=options).x
+        return replace(self, sharpness=float(best[0] / unit), bias=float(best[1]) * self.log_prior)
 
     def response(self, values: Array, balanced: bool = False) -> Array:
         """Class probabilities; if balanced, as they would be with classes of equal size."""
@@ -168,7 +170,9 @@ class Outputs:
         heavy = squares[int(0.95 * len(sample)) :].sum(axis=0) > HEAVY_TAIL * squares.sum(axis=0)
         heavy &= robust and len(sample) >= 50
         rises = np.diff(warp.heights)
-        rises = np.where(heavy[:, None], rises + RANK_RISE * shares, rises)
+        # The more of the rows the tail squeezes together, the more their ranks count.
+        bulk = np.ptp(np.quantile(warp(sample), [0.25, 0.75], axis=0), axis=0)
+        rises += (heavy * RANK_RISE * np.clip(0.7 / (bulk + 1e-9), 1, 5) ** 2)[:, None] * shares
         # Far outer knots keep the map linear for predictions beyond the fitted range.
         span = np.where(columns.spread > 0, columns.high - columns.low, 1)[:, None]
         knots = np.hstack(

@@ -4,12 +4,14 @@ From the best of a few starts, rounds learn a weight for each column, then a str
 column, then a full linear map. Each is kept only if it wins on rows that it never saw.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from gdmaps.compute.device import dense, namespace
 from gdmaps.gradients.kernel_ridge import Kernel
 from gdmaps.gradients.pilot import Pilot
-from gdmaps.gradients.search import FEW_LABELS, Search
+from gdmaps.gradients.search import FEW_LABELS, Candidate, Search
 from gdmaps.inputs.columns import head, square_roots, with_quantile_knots
 from gdmaps.inputs.labels import Labels
 from gdmaps.inputs.projection import Projection, gram_eigenpairs
@@ -18,6 +20,7 @@ from gdmaps.inputs.rows import Rows
 MOST_WEIGHED = 2048  # columns that get a weight each; wider data starts from its components
 MOST_STRETCHED = 64
 MOST_COORDINATES = 128
+IMBALANCED = 0.15  # the Gini impurity of two classes of 8% and 92%
 FEWEST_LABELS = 20  # below this nothing can be validated
 
 
@@ -59,7 +62,18 @@ def learn_metric(
         best = search.attempt(best.projection.narrowed(X, most, rng), best.kernel)
     if 1 < best.projection.width <= n_seen / 4:
         best = search.climb(best, search.full_rounds(best), most=8)
-    return best.projection, best.kernel
+    return best.projection, _for_rare_classes(best, pilot.variance)
+
+
+def _for_rare_classes(best: Candidate, variance: float) -> Kernel:
+    """Where nearly all rows are of one class, smooth in step with the error that remains.
+
+    The likelihood sees little noise there and interpolates the few other rows, which ranks new
+    rows badly. `variance` is that of the encoded target: for classes, their Gini impurity.
+    """
+    left = min(1.0, np.r_[best.trial.seen, best.trial.unseen].mean() / (variance + 1e-30))
+    least = float(left**2 * (1 - variance / IMBALANCED))
+    return replace(best.kernel, ridge=max(best.kernel.ridge, least))
 
 
 def _unsupervised_starts(rows: Rows) -> list[Projection]:

@@ -15,7 +15,8 @@ def factor_of_sum(gram: Array) -> Array:
     """F with FᵀF = gram."""
     xp = namespace(gram)
     values, vectors = xp.linalg.eigh(gram)
-    return (vectors * xp.sqrt(xp.maximum(values, 0))).T
+    kept = values > 1e-15 * values[-1]
+    return (vectors[:, kept] * xp.sqrt(values[kept])).T
 
 
 def factor(blocks: Iterable[Array], width: int) -> Array:

@@ -71,11 +71,12 @@ class Search:
         ridges = (0.003, 0.03, 0.3) if few else (0.03,)
         trials = [self.attempt(p, Kernel(ridge=ridge)) for p in projections for ridge in ridges]
         best = min(trials, key=self.loss)
-        for _ in range(2):
+        for step in range(6):
             tuned = self.attempt(best.projection, self.next_kernel(best), best.z)
-            if self.loss(tuned) > self.loss(best):
+            gain = 1 - self.loss(tuned) / (self.loss(best) + 1e-30)
+            best = tuned if gain > 0 else best
+            if gain < (0.05 if step else 0):
                 break
-            best = tuned
         return best
 
     def next_kernel(self, current: Candidate) -> Kernel:
