@@ -93,6 +93,8 @@ def plain_map() -> None:
         scanpy.pp.neighbors(cells, use_rep="X")
         scanpy.tl.diffmap(cells, n_comps=11)
 
+    # scanpy 1.11 calls this on what pynndescent 0.8 returns, which lacks it.
+    sp.csr_array.getnnz = lambda matrix, axis=None: sp.csr_matrix(matrix).getnnz(axis)
     warnings.simplefilter("ignore")
     mine = GradientDiffusionMap(10, supervision=0).fit
     theirs = SpectralEmbedding(10, n_neighbors=15, n_jobs=-1).fit

@@ -105,6 +105,7 @@ def arrows(model: Any, X: Any, columns: Any = 5, *, ax: Axes | None = None) -> A
         while any((np.abs(at - other) < size * np.array([0.7, 0.11])).all() for other in taken):
             at = at + np.array([0, np.copysign(0.03 * size, step[1])])
         taken.append(at)
+        ax.update_datalim(at + size * np.array([[-0.4, -0.1], [0.4, 0.1]]))
         ax.text(
             at[0],
             at[1],
@@ -114,6 +115,7 @@ def arrows(model: Any, X: Any, columns: Any = 5, *, ax: Axes | None = None) -> A
             fontsize=9,
             **_HALO,
         )
+    ax.autoscale_view()
     return ax
 
 
@@ -210,18 +212,11 @@ def _key(ax: Axes, colouring: Colouring, positions: np.ndarray, title: str) -> N
         centres, taken = colouring.centres(positions), np.empty((0, 2))
         sizes = np.bincount(colouring.values + 1, minlength=len(names) + 1)[1:]
         for c in np.argsort(-sizes, kind="stable")[:MOST_NAMED]:
-            room = np.ptp(positions, axis=0) * [0.014 * len(_short(names[c])), 0.025]
+            room = np.ptp(positions, axis=0) * [0.01 * len(_short(names[c])), 0.02]
             if not (np.abs(taken - centres[c]) < room).all(axis=1).any():
                 taken = np.vstack([taken, centres[c]])
-                ax.text(
-                    centres[c, 0],
-                    centres[c, 1],
-                    _short(names[c]),
-                    ha="center",
-                    va="center",
-                    fontsize=7,
-                    **_HALO,
-                )
+                above = {"xytext": (0, 3), "textcoords": "offset points", "ha": "center"}
+                ax.annotate(_short(names[c]), centres[c], fontsize=7, **above, **_HALO)
     elif names:
         entries = list(zip(names, colouring.palette(positions), strict=True))
         entries += [("no label", UNLABELLED)] * bool((colouring.values < 0).any())

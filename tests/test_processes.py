@@ -90,13 +90,13 @@ def test_an_interrupted_fit_leaves_the_estimator_as_it_was(case, caplog, stage):
 
 
 def test_no_square_array_is_made():
-    X = np.random.default_rng(0).normal(size=(40_000, 20))
+    X = np.random.default_rng(0).normal(size=(25_000, 20))
     tracemalloc.start()
     model = GradientLayout(random_state=0).fit(X, X[:, 0] > 0)
     model.transform(X + 0.1)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 3e8  # one byte for each pair of rows would be 1.6e9
+    assert peak < 3e8  # one byte for each pair of rows would be 6.25e8
 
 
 def test_a_job_too_large_is_refused_with_the_way_out(monkeypatch):

@@ -14,10 +14,11 @@ import numpy as np
 import scipy.sparse
 import scipy.sparse.csgraph
 import scipy.sparse.linalg
+from numba.cpython.unsafe.numbers import trailing_zeros
 from numba.extending import get_cython_function_address
 
 from gdmaps.compute import memory
-from gdmaps.compute.threads import parallel, run_all, slices, thread_count
+from gdmaps.compute.threads import run_all, slices, thread_count
 
 xp = np
 csr = scipy.sparse.csr_array
@@ -100,12 +101,16 @@ def warp_values(
 
 
 @numba.njit(inline="always")
-def _any_within(products: Array, norms: Array, limit: float) -> bool:
-    """A test without branches, which the compiler turns into vector instructions."""
-    count = 0
-    for j in range(len(products)):
-        count += products[j] + norms[j] <= limit
-    return count > 0
+def _within(products: Array, i: int, norms: Array, start: int, limit: float) -> int:
+    """A bit for each of the 32 sums from `start` that is within the limit.
+
+    The loop has no branch, so the compiler turns it into vector instructions.
+    """
+    bits, first = np.uint32(0), np.uint64(start)
+    for j in range(np.uint64(min(32, len(norms) - start))):
+        near = products[i, first + j] + norms[first + j] <= limit
+        bits = np.uint32(bits | np.uint32(np.uint32(near) << np.uint32(j)))
+    return np.int64(bits)
 
 
 @_kernel
@@ -114,9 +119,9 @@ def keep_least(products: Array, norms: Array, index: Array, costs: Array) -> Non
     last = index.shape[1] - 1
     for i in range(len(products)):
         for start in range(0, len(norms), 32):
-            if not _any_within(products[i, start : start + 32], norms[start:], costs[i, last]):
-                continue
-            for j in range(start, min(start + 32, len(norms))):
+            bits = _within(products, i, norms, start, costs[i, last])
+            while bits:
+                j, bits = start + trailing_zeros(bits), bits & (bits - 1)
                 cost, at = products[i, j] + norms[j], last
                 if cost < costs[i, last]:
                     while at > 0 and costs[i, at - 1] > cost:
@@ -161,9 +166,9 @@ def _keep_nearest(
         length *= 1 - SCREEN_SLACK
         bound[0] = squares[i, last] - length
         for start in range(0, len(ids), 32):
-            if not _any_within(products[slot, start : start + 32], norms[start:], bound[0]):
-                continue
-            for j in range(start, min(start + 32, len(ids))):
+            bits = _within(products, slot, norms, start, bound[0])
+            while bits:
+                j, bits = start + trailing_zeros(bits), bits & (bits - 1)
                 if products[slot, j] + norms[j] > bound[0] or ids[j] == own[i]:
                     continue
                 square = 0.0
@@ -274,20 +279,26 @@ def entry_rows(matrix: Array) -> Array:
     return np.repeat(np.arange(matrix.shape[0], dtype=np.int32), np.diff(matrix.indptr))
 
 
+@_kernel
+def _multiply(starts: Array, columns: Array, weights: Array, vector: Array, out: Array) -> None:
+    for i in range(len(out)):
+        total = 0.0
+        for e in range(np.uint64(starts[i]), np.uint64(starts[i + 1])):
+            total += weights[e] * vector[np.uint32(columns[e])]
+        out[i] = total
+
+
 def multiplier(matrix: Array) -> Callable[[Array], Array]:
     """The product of a CSR matrix with a vector, threaded by strips of rows when large."""
-    if matrix.nnz < 2**19:
-        return matrix.__matmul__
-    strips = []
-    for rows in slices(matrix.shape[0], -(-matrix.shape[0] // thread_count())):
-        starts = matrix.indptr[rows.start : rows.stop + 1]
-        # The constructor would copy these views of the entries, so they are set afterwards.
-        strips.append(strip := csr((rows.stop - rows.start, matrix.shape[1]), dtype=matrix.dtype))
-        strip.data, strip.indices = (
-            a[starts[0] : starts[-1]] for a in (matrix.data, matrix.indices)
-        )
-        strip.indptr = starts - starts[0]
-    return lambda vector: np.concatenate(list(parallel(lambda strip: strip @ vector, strips)))
+    n, starts, entries = matrix.shape[0], matrix.indptr, (matrix.indices, matrix.data)
+    strips = slices(n, n if matrix.nnz < 2**18 else -(-n // thread_count()))
+
+    def multiply(vector: Array) -> Array:
+        out, vector = np.empty(n, matrix.dtype), np.ascontiguousarray(vector)
+        run_all(lambda r: _multiply(starts[r.start :], *entries, vector, out[r]), strips)
+        return out
+
+    return multiply
 
 
 def resolvent(matrix: Array, shift: float) -> Callable[[Array], Array] | None:

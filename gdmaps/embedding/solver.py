@@ -60,7 +60,9 @@ def largest(
         return v - vectors @ (v @ vectors)
 
     # Symmetric data has repeated eigenvalues: look for copies that the solver passed over.
-    for _ in range(k if factor is None else 0):
+    # Such data is thin, so a loose solve across a wide gap goes without.
+    exacting = tolerance < 1e-6 or gap < 5 * NARROW_GAP
+    for _ in range(k if factor is None and exacting else 0):
         if solve(rest, 1, 1e-2)[0][0] < heights.min() * (1 + 1e-7):
             break
         (height,), vector = solve(rest, 1, tolerance)

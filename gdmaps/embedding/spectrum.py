@@ -13,7 +13,8 @@ from gdmaps.graph.adaptive import AdaptiveEdges
 from gdmaps.graph.building import Graph
 from gdmaps.inputs.projection import orientation
 
-HARMONIC = 0.5  # share of the second vector's variance that the first explains
+THIN = 0.03  # roughness below which data without a target may be a long thin shape
+HARMONIC = 0.6  # share of the second vector's variance that the first explains
 ISLAND = 0.01  # share of the rows that a vector lives on
 SPARE = 2  # vectors solved for in case some live on islands
 CROSS_MODES = 12
@@ -59,9 +60,10 @@ class Spectrum:
             if edges.lift is not None:
                 kernel, factor = LongRange.fit(edges.index.points, edges.lift, root, classes)
                 gap = edges.lift.reach**2 / 4
-            operator = Diffusion(matrix, root, gap, factor, 1e-4 if len(root) > 1000 else 1e-9)
-            # Among classes or separate pieces, a function of the first coordinate is news too.
-            curve = graph.pieces == 1 if factor is None else classes <= 2
+            operator = Diffusion(matrix, root, gap, factor, tolerance=1e-4)
+            # Among classes or clusters, a function of the first coordinate is news too.
+            thin = graph.pieces == 1 and graph.roughness < THIN
+            curve = thin if factor is None else classes <= 2
             values, vectors = _informative(operator, k, curve, graph, rng)
 
         eigenvalues = values if factor is None else values / (1 + squared_norm(factor))
@@ -99,11 +101,11 @@ def _informative(
     xp, root, plain = namespace(points), operator.root, operator.factor is None
     n, spare = len(root), 0 if plain else SPARE
     if curve and 1 < k < n / 4 and n >= 100:
-        value, first = operator.eigenpairs(1 + plain, operator.without_constant, rng)
+        value, first = operator.eigenpairs(k if plain else 1, operator.without_constant, rng)
         v = first[:, 0].copy()
         rate = 1 - float(v @ kernels(v).multiplier(operator.matrix)(v))
         across = without_functions_of(v, root, knot_count(v / root, rate, points, roughness))
-        if not plain or (across(first[:, 1:]) ** 2).sum() < 1 - HARMONIC:
+        if not plain or (across(first[:, 1:2]) ** 2).sum() < 1 - HARMONIC:
             count = max(k - 1, CROSS_MODES) if plain else k - 1 + spare
             values, vectors = operator.eigenpairs(count, across, rng)
             if plain:
@@ -114,8 +116,7 @@ def _informative(
                 vectors *= orientation(vectors / root[:, None])
             values = xp.concatenate([value[:1], values])
             return _broad(values, xp.concatenate([first[:, :1], vectors], axis=1), k, spare)
-        if k == 2:
-            return value, first
+        return value, first
     return _broad(
         *operator.eigenpairs(min(n - 1, k + spare), operator.without_constant, rng), k, spare
     )

@@ -225,9 +225,13 @@ class FieldEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         squares = self._in_blocks(self._squared_gradients, data.matrix[source], 4)
         self.feature_importances_ = self._shares(data.weights[source] @ to_host(squares))
 
+    def _squares_by_output(self, matrix: Array, most: int | None = None) -> Array:
+        X = self._schema.metric_rows(matrix)
+        return squared_gradients(self._fitted_field(), X, self._spread, most)
+
     def _squared_gradients(self, matrix: Array) -> Array:
-        """Each row's squared gradient per deviation of each column, summed over the outputs."""
-        return squared_gradients(self._jacobians(matrix, most=3, own_units=False), self._spread)
+        """Each row's squared gradients per deviation, over the outputs or 3 likeliest classes."""
+        return self._squares_by_output(matrix, most=3).sum(axis=1)
 
     def _shares(self, squares: np.ndarray) -> np.ndarray:
         """Squared gradients as importances of the caller's columns."""

@@ -19,6 +19,7 @@ from gdmaps.gradients.outer_product import MOST_SQUARE, choose_rank, eigenpairs,
 from gdmaps.inputs.rows import Rows
 
 MOST_CLASSES = 12  # of each row; the gradients of less likely classes are negligible
+IMPORTANCE_ROWS = 2048
 MOST_ROWS = 20_000
 
 
@@ -94,6 +95,7 @@ class GradientOuterProduct(FieldEstimator):
                 )
             rows, _ = model._fit_field(data, "auto", rngs)
             with stage("outer product"):
+                model._fit_importances(rows, data, IMPORTANCE_ROWS)
                 sample, weights = model._sample(rows, data)
                 model._decompose(
                     factor(model._gradient_rows(sample, weights), width), sample, weights
@@ -183,7 +185,6 @@ class GradientOuterProduct(FieldEstimator):
         self.n_components_, self.eigenvalues_ = k, to_host(self._values[:k])
         self.components_ = self._schema.expand(to_host(self._vectors[:k]))
         self.mean_ = self._schema.expand(to_host(self._mean))
-        self.feature_importances_ = self._shares(to_host((scaled_factor**2).sum(axis=0)))
 
     def _centred(self, matrix: Array) -> Array:
         """Rows less the mean, with a missing cell at its column's median."""

@@ -82,11 +82,7 @@ def class_importances(model: Any, X: Any) -> ByColumn:
     """The importances for each class's probability, or each output, over the rows of X."""
     fitted = Fitted(model)
     inner, target = fitted.model, fitted.model._target()
-
-    def squares(rows: Any) -> np.ndarray:
-        return ((inner._jacobians(rows, own_units=False) * inner._spread) ** 2).sum(axis=0)
-
-    total = fitted.total(squares, X, target.width)
+    total = fitted.total(lambda rows: inner._squares_by_output(rows).sum(axis=0), X, target.width)
     return ByColumn(fitted.schema.columns, inner._shares(total), target.classes)
 
 

@@ -81,8 +81,8 @@ class Quality:
         lines = [
             self.verdict,
             f"Skill on left-out {units}: {self.skill:.2f} (0 is none, 1 is perfect).",
-            f"{self.measure} on left-out {units}: {scores.loss:.3f}; "
-            f"by guessing: {scores.baseline:.3f}.",
+            f"{self.measure} on left-out {units}: {scores.loss:.3f} "
+            f"({scores.baseline:.3f} by guessing).",
         ]
         if scores.shown is not None:
             lines.append(f"{self.measure} that the picture shows: {scores.shown:.3f}.")

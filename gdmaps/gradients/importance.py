@@ -2,12 +2,26 @@
 
 import numpy as np
 
-from gdmaps.compute.device import Array
+from gdmaps.compute.device import Array, dense, namespace
+from gdmaps.gradients.field import Field
+from gdmaps.inputs.projection import Projection
+
+LONGEST_LEAP = 0.4  # of a column's range; one deviation of a uniform column is 0.29 of it
 
 
-def squared_gradients(jacobians: Array, spread: Array) -> Array:
-    """(n, d) from Jacobians (n, outputs, d) and each column's deviation."""
-    return ((jacobians * spread) ** 2).sum(axis=1)
+def squared_gradients(field: Field, X: Array, spread: Array, most: int | None) -> Array:
+    """Squared gradients (n, outputs, d) at the rows of X, per deviation `spread` of each column.
+
+    Where a skewed column's rows crowd together, one deviation would leap over most of them, and
+    a slight trend would look decisive. There the step is cut to one of about the same size on
+    the column's learned scale.
+    """
+    steps, projection = spread, field.projection
+    if isinstance(projection, Projection) and projection.warp.knots.shape[1] > 2:
+        warp, xp = projection.warp, namespace(spread)
+        leap = warp.slope(dense(X)) * spread / (xp.ptp(warp.heights, axis=1) + 1e-300)
+        steps = (spread / xp.maximum(1, leap / LONGEST_LEAP))[:, None]
+    return (field.jacobians(X, most=most, own_units=False) * steps) ** 2
 
 
 def shares(squares: np.ndarray, varies: np.ndarray) -> np.ndarray:
