@@ -146,7 +146,8 @@ def query_matrix(query: AnnData, model: Any) -> Any:
     at = genes.get_indexer(query.var_names[shared])
     absent = np.setdiff1d(np.arange(len(genes)), at)
     if len(absent):
-        message = f"The query lacks {len(absent)} of the reference's {len(genes)} genes, such as {genes[absent[0]]!r}."
+        counts = f"{len(absent)} of the reference's {len(genes)} genes"
+        message = f"The query lacks {counts}, such as {genes[absent[0]]!r}."
         if len(shared) < LEAST_SHARED * len(genes):
             raise ValueError(f"{message} Check that both name their genes in the same way.")
         warnings.warn(f"{message} Each takes its median in the reference.", stacklevel=3)

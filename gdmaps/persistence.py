@@ -48,8 +48,8 @@ SAVED: dict[str, Any] = {
     kind.__name__: kind
     for kind in (
         *MODELS, AdaptiveEdges, CellField, Cells, CrossFitted, Field, Geometry, Graph, Kernel,
-        Lift, LocalLinear, LongRange, NeighborIndex, Outputs, Projection, PublishedEdges, Record, Schema,
-        Softmax, Spectrum, TableEncoding, Target, Verbatim, Warp,
+        Lift, LocalLinear, LongRange, NeighborIndex, Outputs, Projection, PublishedEdges, Record,
+        Schema, Softmax, Spectrum, TableEncoding, Target, Verbatim, Warp,
     )
 }  # fmt: skip
 

@@ -61,7 +61,12 @@ def new_rows(model: Any, X: Any, *, ax: Axes | None = None) -> Axes:
     fitted, ax = Fitted(model), _axes(ax)
     positions, (colouring, _) = plane(fitted.embedding), _colouring(fitted, None, None)
     rows = colouring.drawing_order(MOST_DRAWN)
-    style = {"s": _area(len(rows)), "linewidths": 0, "alpha": 0.2, "rasterized": len(rows) > 5000}
+    style: dict[str, Any] = {
+        "s": _area(len(rows)),
+        "linewidths": 0,
+        "alpha": 0.2,
+        "rasterized": len(rows) > 5000,
+    }
     _scatter(ax, positions[rows], colouring.values[rows], colouring, positions, style)
 
     placed = plane(np.asarray(on_host(model.transform(X))))
@@ -73,7 +78,14 @@ def new_rows(model: Any, X: Any, *, ax: Axes | None = None) -> Axes:
     rows = Colouring(values, None).drawing_order(MOST_DRAWN)
     style = {"s": area, "edgecolors": "black", "linewidths": 0.4 * (area > 10)}
     _scatter(ax, placed[rows], values[rows], colouring, positions, style)
-    ax.scatter(*placed[outside].T, s=max(14, 1.3 * area), c="black", marker="x", linewidths=0.8)
+    ax.scatter(
+        placed[outside, 0],
+        placed[outside, 1],
+        s=max(14, 1.3 * area),
+        c="black",
+        marker="x",
+        linewidths=0.8,
+    )
     _key(ax, colouring, positions, "prediction")
     ax.set_xlabel(f"x: {outside.sum():,} of {len(placed):,} new rows lie outside the fitted data")
     return _bare(ax, model)
@@ -100,7 +112,9 @@ def arrows(model: Any, X: Any, columns: Any = 5, *, ax: Axes | None = None) -> A
     centre, size = np.median(placed, axis=0), 0.4 * np.ptp(placed, axis=0).max()
     for name in columns:
         step = size * np.r_[directions[name], 0][:2]
-        ax.annotate("", centre + step, centre, arrowprops={"arrowstyle": "-|>", "color": "black"})
+        ax.annotate(
+            "", centre + step, tuple(centre), arrowprops={"arrowstyle": "-|>", "color": "black"}
+        )
         at = centre + 1.08 * step
         while any((np.abs(at - other) < size * np.array([0.7, 0.11])).all() for other in taken):
             at = at + np.array([0, np.copysign(0.03 * size, step[1])])
@@ -215,7 +229,11 @@ def _key(ax: Axes, colouring: Colouring, positions: np.ndarray, title: str) -> N
             room = np.ptp(positions, axis=0) * [0.01 * len(_short(names[c])), 0.02]
             if not (np.abs(taken - centres[c]) < room).all(axis=1).any():
                 taken = np.vstack([taken, centres[c]])
-                above = {"xytext": (0, 3), "textcoords": "offset points", "ha": "center"}
+                above: dict[str, Any] = {
+                    "xytext": (0, 3),
+                    "textcoords": "offset points",
+                    "ha": "center",
+                }
                 ax.annotate(_short(names[c]), centres[c], fontsize=7, **above, **_HALO)
     elif names:
         entries = list(zip(names, colouring.palette(positions), strict=True))

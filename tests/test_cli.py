@@ -34,7 +34,8 @@ def result(path="out.csv"):
 
 def test_embed_writes_everything_and_apply_agrees(table, run, tmp_path):
     said = run(
-        "embed in.csv --target kind --out out.csv --report r.html --png p.png --save m --diffusion 3"
+        "embed in.csv --target kind --out out.csv --report r.html --png p.png --save m "
+        "--diffusion 3"
     )
     assert "300 rows" in said and "2 classes ('EU', 'NA')" in said and "Top columns: 'a'" in said
     assert (tmp_path / "p.png").read_bytes()[1:4] == b"PNG" and "Plotly" in (
@@ -80,7 +81,8 @@ def test_ids_groups_blanks_and_formulas(table, run):
     table.loc[3, "b"], table.loc[4, "kind"] = np.nan, None
     table.to_csv("in.csv", index=False)
     said = run(
-        "embed in.csv --target kind --id name --group donor --drop e --no-picture --out out.csv --save m"
+        "embed in.csv --target kind --id name --group donor --drop e --no-picture "
+        "--out out.csv --save m"
     )
     assert "left-out groups" in said and "1 rows have no label" in said
     assert list(gdmaps.load("m").feature_names_in_) == ["a", "b", "c", "d", "site"]

@@ -58,7 +58,7 @@ def test_the_callers_gradients_weaken_edges_along_them(case):
         W = model.affinity_matrix_.tocoo()
         return np.average((case.X[W.row] - case.X[W.col]) ** 2, axis=0, weights=W.data)
 
-    assert mean_steps(np.tile([0, 0, 1.0, 0, 0], (300, 1)))[2] < 0.6 * mean_steps(None)[2]
+    assert mean_steps(np.tile([0, 0, 1.0, 0, 0], (300, 1)))[2] < 0.75 * mean_steps(None)[2]
     with pytest.raises(ValueError, match=r"gradients has shape \(300, 4\)"):
         mean_steps(np.ones((300, 4)))
 

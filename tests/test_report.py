@@ -47,7 +47,8 @@ def show(browser, tmp_path):
 def on_screen(page, position):
     script = """([x, y]) => { const p = document.getElementById("picture"), l = p._fullLayout;
         const box = p.getBoundingClientRect();
-        return [box.left + l.xaxis._offset + l.xaxis.d2p(x), box.top + l.yaxis._offset + l.yaxis.d2p(y)]; }"""
+        return [box.left + l.xaxis._offset + l.xaxis.d2p(x),
+                box.top + l.yaxis._offset + l.yaxis.d2p(y)]; }"""
     return page.evaluate(script, list(position))
 
 

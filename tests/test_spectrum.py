@@ -60,7 +60,7 @@ def test_a_regression_gets_no_parabola():
 @pytest.mark.parametrize("supervised", [True, False])
 def test_a_line_with_a_tiny_gap_is_monotone(supervised):
     x = np.linspace(0, 1, 20_000)
-    Z = GradientDiffusionMap(1, random_state=0).fit_transform(x[:, None], x if supervised else None)
+    Z = GradientDiffusionMap(4, random_state=0).fit_transform(x[:, None], x if supervised else None)
     assert follows(Z[:, 0], x) > 0.9999
 
 

@@ -16,11 +16,13 @@ from gdmaps.explain import importances, quality, report
 from gdmaps.explain.predictions import predictions
 from gdmaps.files import Table, write_csv
 
+PNG = {"format": "png", "dpi": 150}
+
 
 def embed(options: Namespace) -> list[str]:
     """Fit a picture to a file, and write what was asked for."""
     _check_outputs([options.file], [options.out, options.png, options.report, options.save])
-    figures = _plotting() if options.png or options.report else None
+    figures: Any = _plotting() if options.png or options.report else None
     table, adata = read(options, [name for name in (options.id, options.group) if name])
     targets = find(table, options.target, "which --target names")
     group = find(table, [options.group], "which --group names")[0] if options.group else None
@@ -42,7 +44,7 @@ def embed(options: Namespace) -> list[str]:
     title = f"{table.path.name} by {', '.join(targets)}"
     written = _write_all({
         options.out: lambda path: write_csv(_distinct_headers(result), path),
-        options.png: lambda path: figures.overview(model, X).savefig(path, format="png", dpi=150),
+        options.png: lambda path: figures.overview(model, X).savefig(path, **PNG),
         options.report: lambda path: report(model, X, names=names, title=title).save(path),
         options.save: lambda path: gdmaps.save(model, path),
     })  # fmt: skip
@@ -52,7 +54,7 @@ def embed(options: Namespace) -> list[str]:
 def apply(options: Namespace) -> list[str]:
     """Place a file's rows in a saved model."""
     _check_outputs([options.file, options.model], [options.out, options.png])
-    figures = _plotting() if options.png else None
+    figures: Any = _plotting() if options.png else None
     model = gdmaps.load(options.model).set_params(n_jobs=options.n_jobs)
     encoding = model._schema.table
     kinds = dict(zip(encoding.columns, encoding.kinds, strict=True)) if encoding else {}
@@ -69,7 +71,7 @@ def apply(options: Namespace) -> list[str]:
     result = pd.concat([names, _coordinates(model, placed), verdicts], axis=1)
     written = _write_all({
         options.out: lambda path: write_csv(_distinct_headers(result), path),
-        options.png: lambda path: figures.new_rows(model, X).figure.savefig(path, format="png", dpi=150),
+        options.png: lambda path: figures.new_rows(model, X).figure.savefig(path, **PNG),
     })  # fmt: skip
     outside = f"Rows outside the fitted data (outside > 1): {(verdicts['outside'] > 1).sum():,}."
     return [*_what_was_read(table, X), outside, written]

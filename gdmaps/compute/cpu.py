@@ -14,7 +14,7 @@ import numpy as np
 import scipy.sparse
 import scipy.sparse.csgraph
 import scipy.sparse.linalg
-from numba.cpython.unsafe.numbers import trailing_zeros
+from numba.cpython.unsafe import numbers
 from numba.extending import get_cython_function_address
 
 from gdmaps.compute import memory
@@ -23,13 +23,17 @@ from gdmaps.compute.threads import run_all, slices, thread_count
 xp = np
 csr = scipy.sparse.csr_array
 Array = Any
-
-require_memory = memory.require
+trailing_zeros: Any = numbers.trailing_zeros
 
 BATCH_ROWS = 2**16  # new rows in one pass through the stages
 TILE_ROWS = 320
 SCREEN_SLACK = 1e-5  # relative error allowed for in a float32 matrix product
 EDGE_BATCH = 64
+
+
+def require_memory(needs: dict[str, float]) -> None:
+    """Refuse a job that free memory cannot hold."""
+    memory.require(needs, memory.available_bytes)
 
 
 def _kernel(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -101,7 +105,7 @@ def warp_values(
 
 
 @numba.njit(inline="always")
-def _within(products: Array, i: int, norms: Array, start: int, limit: float) -> int:
+def _within(products: Array, i: int, norms: Array, start: int, limit: float) -> Any:
     """A bit for each of the 32 sums from `start` that is within the limit.
 
     The loop has no branch, so the compiler turns it into vector instructions.
@@ -302,7 +306,7 @@ def multiplier(matrix: Array) -> Callable[[Array], Array]:
 
 
 def resolvent(matrix: Array, shift: float) -> Callable[[Array], Array] | None:
-    """v -> shift ((1 + shift) I - matrix)^-1 v, or None unless the graph is thin enough to factorise."""
+    """v -> shift ((1 + shift) I - matrix)^-1 v, if the graph is thin enough to factorise."""
     n, order = matrix.shape[0], scipy.sparse.csgraph.reverse_cuthill_mckee(matrix, True)
     place = np.argsort(order)
     band = float(np.abs(place[entry_rows(matrix)] - place[matrix.indices]).max())
@@ -358,9 +362,9 @@ def _forces(
         for begin in range(starts[i], starts[i + 1], EDGE_BATCH):
             count = min(EDGE_BATCH, starts[i + 1] - begin)
             for e in range(count):
-                j, square = np.uint32(columns[np.uint64(begin + e)]), one
+                other, square = np.uint32(columns[np.uint64(begin + e)]), one
                 for d in range(dims):
-                    near[d, e] = axes[d][j] - axes[d][i]
+                    near[d, e] = axes[d][other] - axes[d][i]
                     square += near[d, e] * near[d, e]
                 closeness[e] = weights[np.uint64(begin + e)] / square
             for d in range(dims):

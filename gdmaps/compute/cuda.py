@@ -43,7 +43,7 @@ def block_elements() -> int:
 
 def require_memory(needs: dict[str, float]) -> None:
     """Refuse a job that the GPU's free memory cannot hold."""
-    memory.require(needs, _free_bytes())
+    memory.require(needs, _free_bytes)
 
 
 @cache

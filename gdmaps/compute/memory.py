@@ -1,5 +1,6 @@
 """Refusing, before it starts, a job that memory cannot hold."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import psutil
@@ -16,11 +17,11 @@ def available_bytes() -> int:
     return int(free)
 
 
-def require(needs: dict[str, float], free: int | None = None) -> None:
+def require(needs: dict[str, float], free: Callable[[], int]) -> None:
     """Raise MemoryError if the bytes exceed what is free. Each key says how to need fewer."""
     total = sum(needs.values())
-    if total > SMALL and total > (free := available_bytes() if free is None else free):
+    if total > SMALL and total > (room := free()):
         raise MemoryError(
-            f"This job needs about {total / 2**30:.1f} GiB of memory, and {free / 2**30:.1f} GiB "
+            f"This job needs about {total / 2**30:.1f} GiB of memory, and {room / 2**30:.1f} GiB "
             f"is free. To need less, {max(needs, key=needs.__getitem__)}."
         )

@@ -10,7 +10,7 @@ from gdmaps.compute.state import moved
 
 
 def _is_cuda_tensor(array: Any) -> bool:
-    return isinstance(array, getattr(sys.modules.get("torch"), "Tensor", ())) and array.is_cuda
+    return type(array).__module__.startswith("torch") and bool(getattr(array, "is_cuda", False))
 
 
 def received(array: Any) -> Any:

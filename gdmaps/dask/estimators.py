@@ -64,7 +64,8 @@ class _OnDask(FieldEstimator):
         self._refine(local, blocks, sample, store)
         for name in getattr(self, "_learned", ()):
             delattr(self, name)
-        vars(self).update({name: getattr(local, name) for name in local._learned})
+        for name in local._learned:
+            setattr(self, name, getattr(local, name))
         self.landmark_model_, self._store = local, store
         self._learned = (*local._learned, "landmark_model_", "_store")
         if hasattr(local, "embedding_"):

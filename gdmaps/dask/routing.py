@@ -36,7 +36,7 @@ class Handle:
         )
 
     def by_region(self, blocks: list[Block], dtype: Any) -> Any:
-        """A frame of (row, weight) in groups that each lie in one region and are no larger than a block."""
+        """A frame of (row, weight), in groups of about a block's size within one region."""
         repeats = -(-len(blocks) // self.regions)
         parts = [dask.delayed(self._key)(block, i, repeats) for i, block in enumerate(blocks)]
         return regroup(frame_of(parts, self.width + 1, dtype), self.regions * repeats)

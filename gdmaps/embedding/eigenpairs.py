@@ -1,6 +1,6 @@
 """Leading eigenpairs of a normalized affinity, with those that are known taken out."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy.sparse as sp
@@ -13,6 +13,8 @@ from gdmaps.embedding.solver import Linear, largest
 from gdmaps.inputs.projection import orientation
 
 DENSE_ROWS = 400
+TINY_GAP = 3e-4
+STRONG = 3e-3  # what the low-rank term must add to an eigenvalue to lift it clear of such a gap
 
 
 @dataclass(frozen=True)
@@ -38,12 +40,29 @@ class Diffusion:
             values, vectors = xp.linalg.eigh(keep @ dense @ keep)
             values, vectors = values[::-1][:k] - 2, vectors[:, ::-1][:, :k]
         else:
-            gap = min(0.5, self.gap * max(4, k))
-            excess = 0 if self.factor is None else squared_norm(deflate(self.factor.T).T)
-            values, vectors = largest(
-                self.matrix, self.factor, deflate, k, gap, excess, self.tolerance, rng
-            )
+            values, vectors = self._iterate(k, deflate, rng)
         return values, vectors * orientation(vectors / self.root[:, None])
+
+    def _iterate(self, k: int, deflate: Linear, rng: np.random.Generator) -> tuple[Array, Array]:
+        xp, gap = namespace(self.root), min(0.5, self.gap * max(4, k))
+        boosts = np.zeros(1) if self.factor is None else squared_norms(deflate(self.factor.T).T)
+        strong = int((boosts > STRONG).sum())
+        if self.factor is None or self.gap > TINY_GAP or k <= strong:
+            wide = max(gap, 1e-2) if k <= strong else gap
+            return largest(
+                self.matrix, self.factor, deflate, k, wide, boosts[-1], self.tolerance, rng
+            )
+        # No filter could serve both the few eigenvalues far above 1 and a crowd just below it.
+        # On such a manifold the low-rank term is negligible once its strong vectors are out.
+        values, found = (
+            self._iterate(strong, deflate, rng)
+            if strong
+            else (xp.ones(0), self.root[:, None][:, :0])
+        )
+        more, vectors = replace(self, factor=None)._iterate(
+            k - strong, lambda v: deflate(v) - found @ (found.T @ v), rng
+        )
+        return xp.concatenate([values, more]), xp.concatenate([found, vectors], axis=1)
 
     def without_constant(self, vectors: Array) -> Array:
         """Project the trivial eigenvector out of the columns of (n, m)."""
@@ -71,9 +90,9 @@ class Diffusion:
         return xp.concatenate([xp.ones(known), values]), xp.concatenate([vectors, more], axis=1)
 
 
-def squared_norm(factor: Array) -> float:
-    """The largest eigenvalue of factor.T @ factor."""
-    return float(np.linalg.eigvalsh(to_host(factor @ factor.T)).max(initial=0))
+def squared_norms(factor: Array) -> np.ndarray:
+    """The squared singular values of a factor, ascending."""
+    return np.linalg.eigvalsh(to_host(factor @ factor.T))
 
 
 def diffusion_eigenpairs(

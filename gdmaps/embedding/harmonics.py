@@ -30,7 +30,7 @@ def knot_count(position: Array, rate: float, points: Array, roughness: float) ->
 
 
 def without_functions_of(first: Array, root: Array, count: int) -> Linear:
-    """The projection, of the columns of (n, m), off root * h(first / root) for h with `count` knots."""
+    """Projects the columns of (n, m) off root * h(first / root), for any h with `count` knots."""
     xp, n = namespace(first), len(first)
     position = first / root
     rank = xp.argsort(xp.argsort(position)) / n

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gdmaps.compute.device import Array, kernels, namespace, to_host
-from gdmaps.embedding.eigenpairs import Diffusion, squared_norm
+from gdmaps.embedding.eigenpairs import Diffusion, squared_norms
 from gdmaps.embedding.harmonics import knot_count, straightened, without_functions_of
 from gdmaps.embedding.laplacian import normalized_affinity
 from gdmaps.embedding.long_range import LongRange
@@ -66,7 +66,7 @@ class Spectrum:
             curve = thin if factor is None else classes <= 2
             values, vectors = _informative(operator, k, curve, graph, rng)
 
-        eigenvalues = values if factor is None else values / (1 + squared_norm(factor))
+        eigenvalues = values if factor is None else values / (1 + float(squared_norms(factor)[-1]))
         scales = _scales(eigenvalues, time, 1e-12 if factor is None else RATE_FLOOR)
         if time is None and isinstance(edges, AdaptiveEdges) and edges.lift is not None:
             scales **= max(1, edges.lift.emphasis)
@@ -99,7 +99,7 @@ def _informative(
     """k eigenpairs, passing over islands and, on what may be a curve, harmonics of the first."""
     points, roughness = graph.edges.index.points, graph.roughness
     xp, root, plain = namespace(points), operator.root, operator.factor is None
-    n, spare = len(root), 0 if plain else SPARE
+    n, spare = len(root), 0 if plain or k == 1 else SPARE
     if curve and 1 < k < n / 4 and n >= 100:
         value, first = operator.eigenpairs(k if plain else 1, operator.without_constant, rng)
         v = first[:, 0].copy()

@@ -15,6 +15,7 @@ from gdmaps.estimators.base import FieldEstimator, Input, refuse_wide_sparse
 from gdmaps.graph.building import Request, adaptive_graph, published_graph
 from gdmaps.graph.geometry import blend
 from gdmaps.graph.given import read_neighbors
+from gdmaps.graph.published import PublishedEdges
 from gdmaps.graph.weights import as_jacobians
 from gdmaps.inputs.targets import Target
 
@@ -64,6 +65,7 @@ class GraphEstimator(FieldEstimator):
             self._fit_importances(rows, data, IMPORTANCE_ROWS)
         if self.kernel == "published":
             self._graph = published_graph(data.X, rows, self._field, request, rngs[2])
+            assert isinstance(self._graph.edges, PublishedEdges)
             self.scaled_, self.bandwidth_ = False, self._graph.edges.bandwidth
         else:
             self._graph = adaptive_graph(rows, self._geometry, self._field, z, request, rngs[2])
@@ -81,7 +83,9 @@ class GraphEstimator(FieldEstimator):
             int(self.n_neighbors),
             float(self.supervision),
             self.neighbor_search,
-            None if isinstance(self.bandwidth, str) else tuple(map(float, self.bandwidth)),
+            None
+            if isinstance(self.bandwidth, str)
+            else (float(self.bandwidth[0]), float(self.bandwidth[1])),
             gradients if self.supervision else None,
             None if neighbors is None else read_neighbors(on_host(neighbors), n),
         )

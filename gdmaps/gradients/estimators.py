@@ -112,9 +112,9 @@ class FiniteDifferences(GradientEstimator):
         """Fit a clone of the model."""
         Y = Y.reshape(len(X), -1)
         model, y, options = clone(self.model), Y[:, 0] if Y.shape[1] == 1 else Y, {}
-        if sample_weight is not None and np.ptp(sample_weight) > 0:
-            if has_fit_parameter(model, "sample_weight"):
-                options = {"sample_weight": sample_weight}
+        uneven = sample_weight is not None and np.ptp(sample_weight) > 0
+        if uneven and has_fit_parameter(model, "sample_weight"):
+            options = {"sample_weight": sample_weight}
         if is_classifier(model):
             if not np.isin(Y, (0, 1)).all() or not hasattr(model, "predict_proba"):
                 raise ValueError(

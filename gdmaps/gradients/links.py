@@ -14,6 +14,7 @@ from gdmaps.inputs.labels import Observations
 from gdmaps.inputs.warp import Warp
 
 MOST_CODES = 64
+IMBALANCED = 0.15  # the Gini impurity of two classes of 8% and 92%
 CALIBRATION_CELLS = 2**17
 HEAVY_TAIL = 0.6  # share of variance in the farthest 5% of rows; 0.28 if normal
 RANK_RISE = 3.5  # what ranks add to a heavy-tailed output's range, in deviations
@@ -25,11 +26,14 @@ class Softmax:
 
     codes : (classes, c) with rows about √2 apart: one column for two classes, one for each of
         up to MOST_CODES classes, and random directions for more
+    temper : below 1 where nearly all rows are of one class. It softens the lifted values, which
+        would otherwise round the order of the many unlikely rows away.
     """
 
     codes: Array
     log_prior: Array
     bias: Array
+    temper: float
     sharpness: float = 1.0
 
     @classmethod
@@ -44,7 +48,9 @@ class Softmax:
             codes /= np.linalg.norm(codes, axis=1, keepdims=True)
         prior = np.bincount(seen.y, seen.weights, count) / seen.weights.sum()
         log_prior = np.log(np.maximum(prior, 1e-12))
-        return cls(codes, log_prior, log_prior)
+        return cls(
+            codes, log_prior, log_prior, float(min(1, (1 - prior @ prior) / IMBALANCED) ** 0.5)
+        )
 
     def encode(self, y: np.ndarray) -> np.ndarray:
         """The code of each class index."""
@@ -84,6 +90,7 @@ class Softmax:
         logits = self.sharpness * values @ self.codes.T + self.bias
         if balanced:  # a class with no weight stays improbable
             logits -= xp.where(self.log_prior > -27, self.log_prior, 0)
+            logits *= self.temper
         p = xp.exp(logits - logits.max(axis=1, keepdims=True))
         return p / p.sum(axis=1, keepdims=True)
 
@@ -117,7 +124,9 @@ class Softmax:
             u /= xp.linalg.norm(u, axis=1, keepdims=True)
             mix = u @ self.codes.T
             change = p * (mix - (p * mix).sum(axis=1, keepdims=True))
-            return xp.stack([u, self.sharpness * change @ self.codes], axis=1).astype(values.dtype)
+            return xp.stack([u, self.sharpness * self.temper * change @ self.codes], axis=1).astype(
+                values.dtype
+            )
 
         both = map_rows(block, values, len(self.codes))
         return both[:, 0], both[:, 1]

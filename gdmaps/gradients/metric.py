@@ -10,6 +10,7 @@ import numpy as np
 
 from gdmaps.compute.device import dense, namespace
 from gdmaps.gradients.kernel_ridge import Kernel
+from gdmaps.gradients.links import IMBALANCED
 from gdmaps.gradients.pilot import Pilot
 from gdmaps.gradients.search import FEW_LABELS, Candidate, Search
 from gdmaps.inputs.columns import head, square_roots, with_quantile_knots
@@ -20,7 +21,6 @@ from gdmaps.inputs.rows import Rows
 MOST_WEIGHED = 2048  # columns that get a weight each; wider data starts from its components
 MOST_STRETCHED = 64
 MOST_COORDINATES = 128
-IMBALANCED = 0.15  # the Gini impurity of two classes of 8% and 92%
 FEWEST_LABELS = 20  # below this nothing can be validated
 
 
@@ -38,7 +38,7 @@ def learn_metric(
     most = MOST_COORDINATES * (2 if len(labelled) <= 2500 else 1)
 
     starts = [warp]
-    if rescale and (rows.scaled and d <= MOST_WEIGHED or d <= MOST_STRETCHED):
+    if rescale and ((rows.scaled and d <= MOST_WEIGHED) or d <= MOST_STRETCHED):
         starts.append(rows.columns.linear(standardise=not rows.scaled))
     if d <= MOST_STRETCHED:
         quantiled, shares = with_quantile_knots(warp, dense(head(X)))

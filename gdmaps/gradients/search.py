@@ -32,7 +32,7 @@ class Candidate:
 class Steps:
     """Turns pairs of likelihood terms into steps in log space that grow while they agree."""
 
-    def __init__(self, gain: float, most: float) -> None:
+    def __init__(self, gain: Array, most: float) -> None:
         self.gain, self.most = gain, most
         self.previous: Array = 0.0
 
@@ -91,7 +91,7 @@ class Search:
         )
 
     def merit(self, candidate: Candidate, base: Candidate) -> float:
-        """The share of loss saved on unseen rows, less its noise and any gain on seen rows alone."""
+        """The share of loss saved on unseen rows, less its noise and what only seen rows gain."""
         new, old = candidate.trial, base.trial
         before, after = old.unseen.mean() + 1e-30, new.unseen.mean() + 1e-30
         noise = (new.unseen - after / before * old.unseen).std() / before / np.sqrt(len(new.unseen))

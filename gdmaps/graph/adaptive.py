@@ -105,7 +105,7 @@ class AdaptiveEdges:
 
     def link(self, X: Array, x: Array, field: Field | None) -> tuple[Array, Array, Array]:
         """New rows' neighbours, the weights of those edges, and their lifted points."""
-        points, ends = x, ()
+        points, ends = x, tuple[Array, ...]()
         if self.lift is not None and field is not None:
             z = field.projection(X)
             values = field.model.evaluate(z)

@@ -69,7 +69,7 @@ def ties_arise_by_chance(distinct: Array) -> bool:
     log_chance = 0.0
     for column in to_host(distinct[:2048]).T:
         shares = np.unique(column, return_counts=True)[1] / len(column)
-        log_chance += np.log(shares @ shares)
+        log_chance += float(np.log(shares @ shares))
         if log_chance + np.log(distinct.shape[0]) < np.log(0.02):
             return False
     return True

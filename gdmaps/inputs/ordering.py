@@ -49,7 +49,7 @@ def are_amounts(levels: np.ndarray, sizes: np.ndarray, pairs: np.ndarray) -> boo
     if count > MOST_CLASSES or (count > 10 and np.median(sizes) <= (4 if gaps else 1)):
         return True
     a, b = pairs[pairs[:, 0] != pairs[:, 1]][:4000].T
-    if len(a) < 10:
+    if len(a) < max(10, 0.05 * len(pairs)):  # levels that hardly touch are separate groups
         return False
     shares = sizes / sizes.sum()
     # Weighing a pair against its chance frequency keeps common levels from deciding alone.

@@ -96,7 +96,7 @@ def labelled_values(y: Any, n_rows: int, unlabeled: Any) -> tuple[np.ndarray, np
     missing = is_missing(values)
     if not is_auto(unlabeled) and unlabeled is not None:
         missing[~missing] = values[~missing] == unlabeled
-    labelled = ~missing.any(axis=1)
+    labelled = missing.sum(axis=1) == 0
     known = plain_dtype(values[labelled]).reshape(-1, values.shape[1])
     if known.dtype.kind == "f" and np.isinf(known).any():
         row = np.flatnonzero(labelled)[np.isinf(known).any(axis=1).argmax()]
