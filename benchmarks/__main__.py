@@ -51,6 +51,7 @@ def main() -> None:
         "interrupts": lambda: call("scale.interrupts"),
         "dask-sorted": lambda: call("cluster.sorted_by_class", large()[1]),
         "dask-growth": lambda: call("cluster.growth", options.rows),
+        "figures": lambda: call("figures.run", Path("docs/figures")),
         "gpu": lambda: call("gpu.run", large()),
     }
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)

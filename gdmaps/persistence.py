@@ -19,7 +19,6 @@ from gdmaps.atomic import replacing
 from gdmaps.compute.state import moved
 from gdmaps.embedding.long_range import LongRange
 from gdmaps.embedding.spectrum import Spectrum
-from gdmaps.estimators.base import Record
 from gdmaps.estimators.diffusion_map import GradientDiffusionMap
 from gdmaps.estimators.layout import GradientLayout
 from gdmaps.estimators.outer_product import GradientOuterProduct
@@ -35,6 +34,7 @@ from gdmaps.graph.building import Graph
 from gdmaps.graph.geometry import Geometry
 from gdmaps.graph.neighbors import NeighborIndex
 from gdmaps.graph.published import PublishedEdges
+from gdmaps.inputs.arguments import Record
 from gdmaps.inputs.projection import Projection, Verbatim
 from gdmaps.inputs.schema import Schema
 from gdmaps.inputs.tables import TableEncoding

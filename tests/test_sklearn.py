@@ -43,8 +43,6 @@ def test_groups_and_weights_are_routed(make, case):
     with sklearn.config_context(enable_metadata_routing=True):
         step = make().set_fit_request(groups=True, sample_weight=True)
         last = LogisticRegression().set_fit_request(sample_weight=False)
-        make_pipeline(step, last).fit(case.X, case.y, **extras)
-        step.fit(case.X, case.y, **extras)
         routed = make_pipeline(step, last).fit(case.X, case.y, **extras)[0].skill_
     assert (
         routed == make().fit(case.X, case.y, **extras).skill_ != make().fit(case.X, case.y).skill_

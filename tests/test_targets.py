@@ -68,6 +68,7 @@ def test_tiny_classes_fit(make, case, rare):
         (np.zeros(300, int), "one class"),
         (np.full(300, 2.5), "constant"),
         (np.r_[np.inf, np.linspace(0, 1, 299)], "infinite in row 0"),
+        (np.eye(300), "300 outputs, over the limit of 256"),
         (np.arange(299) % 2, "299 rows but X has 300"),
         (np.full(300, np.nan), "0 labelled"),
         (np.arange(300) % 3 - 1, "unlabeled=-1.*unlabeled=None"),

@@ -3,7 +3,6 @@
 import copy
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
 
@@ -25,39 +24,16 @@ from gdmaps.gradients.cell_field import CellField
 from gdmaps.gradients.field import Field, Model
 from gdmaps.gradients.fitting import fit_field
 from gdmaps.gradients.importance import shares, squared_gradients
+from gdmaps.gradients.links import MOST_CODES
 from gdmaps.graph.geometry import Geometry, blend
+from gdmaps.inputs.arguments import Input, Record
 from gdmaps.inputs.labels import read_groups
-from gdmaps.inputs.matrix import as_matrix, as_weights
+from gdmaps.inputs.matrix import as_matrix, as_weights, refuse_wide_sparse
 from gdmaps.inputs.ordering import settle
 from gdmaps.inputs.rows import Rows
 from gdmaps.inputs.schema import Schema
 from gdmaps.inputs.tables import TableEncoding, is_table
 from gdmaps.inputs.targets import Target, check_variation, is_auto, read_target
-
-MOST_DENSE_COLUMNS = 2048  # of a sparse X, for the parts that work in X's own columns
-
-
-@dataclass(frozen=True)
-class Record:
-    """The input rows, on the host: their distinct rows (-1 at weight 0), target and groups."""
-
-    nodes: np.ndarray
-    weights: np.ndarray
-    target: Target | None
-    group_names: np.ndarray | None
-    groups: np.ndarray | None
-
-
-@dataclass(frozen=True)
-class Input:
-    """The checked arguments of `fit`. `matrix` is in the caller's units, X in the metric's."""
-
-    matrix: Array
-    X: Array
-    weights: np.ndarray
-    target: Target | None
-    group_names: np.ndarray | None
-    groups: np.ndarray | None
 
 
 def _as_it_is(result: Array) -> Array:
@@ -98,7 +74,7 @@ class FieldEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
 
         A fitted row gets the prediction that was made without its label.
         """
-        return self._apply("_respond", X, then=self._target().without_rows().decide)
+        return self._apply("_choose", X, then=self._target().without_rows().named)
 
     @available_if(_has_probabilities)
     def predict_proba(self, X: Any) -> Any:
@@ -184,7 +160,8 @@ class FieldEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         """Bytes at the peak of a fit, under the change that would lessen them."""
         n, d = X.shape
         cells = 3 * X.nnz if sp.issparse(X) else n * d
-        outputs = 0 if target is None else min(target.width, 64)
+        outputs = 0 if target is None else target.width
+        outputs = outputs if target is None or target.classes is None else min(outputs, MOST_CODES)
         per_row = 300 + 16 * min(d, 128) + 130 * outputs
         return {"fit on fewer rows, or use gdmaps.dask": cells * X.dtype.itemsize + n * per_row}
 
@@ -269,13 +246,19 @@ class FieldEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
             matrix = self._schema.matrix(X, name)
         return self._on_device(matrix, device_of(self._spread))
 
-    def _in_blocks(self, task: Callable[[Array], Array], matrix: Array, outputs: int = 0) -> Array:
-        """Stack the task's results for blocks of rows, each of which may hold dense Jacobians."""
-        most = kernels(matrix).BATCH_ROWS
+    def _row_blocks(self, matrix: Array, outputs: int = 0) -> list[slice]:
+        """Blocks of rows, small enough to hold dense Jacobians of that many outputs."""
+        most, target = kernels(matrix).BATCH_ROWS, self._record.target
+        if outputs and target is not None and target.classes is None:
+            outputs = target.width  # only classes can be cut to the likeliest
         if outputs:
-            most = min(most, 64 * most // (outputs * matrix.shape[1]))
+            most = min(most, 64 * most // (outputs * max(matrix.shape[1], min(outputs, 256))))
+        return slices(matrix.shape[0], most)
+
+    def _in_blocks(self, task: Callable[[Array], Array], matrix: Array, outputs: int = 0) -> Array:
+        """Stack the task's results for blocks of rows."""
         with threads(self.n_jobs):
-            parts = [task(matrix[rows]) for rows in slices(matrix.shape[0], most)]
+            parts = [task(matrix[rows]) for rows in self._row_blocks(matrix, outputs)]
         return namespace(parts[0]).concatenate(parts)
 
     def _locate(self, matrix: Array) -> tuple[Array, Array]:
@@ -317,6 +300,14 @@ class FieldEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
 
         return self._in_blocks(respond, matrix)
 
+    def _choose(self, matrix: Array) -> Array:
+        """Class indices or outputs, without every class's probability for all rows at once."""
+        target = self._target()
+        parts = slices(matrix.shape[0], 2**24 // target.width)
+        return namespace(matrix).concatenate(
+            [target.choose(self._respond(matrix[r])) for r in parts]
+        )
+
     def _gradients(self, matrix: Array) -> Array:
         outputs = self._target().width
         size = 16.0 * matrix.shape[0] * matrix.shape[1] * outputs
@@ -343,12 +334,3 @@ class FieldEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
 
 def _run_on_block(model: FieldEstimator, task: str, block: Any, like: np.ndarray) -> np.ndarray:
     return getattr(model, task)(model._read_new(block)) if block.shape[0] else like[:0]
-
-
-def refuse_wide_sparse(X: Array, what: str) -> None:
-    """Parts that work in X's own columns would have to make a wide sparse X dense."""
-    if sp.issparse(X) and X.shape[1] > MOST_DENSE_COLUMNS:
-        raise ValueError(
-            f"{what} needs dense rows, and this sparse X has {X.shape[1]} columns, over the limit "
-            f"of {MOST_DENSE_COLUMNS}. Use the default, or reduce X with TruncatedSVD first."
-        )

@@ -11,12 +11,14 @@ from gdmaps.compute.state import device_of, moved
 from gdmaps.compute.transfer import in_kind, on_host, received
 from gdmaps.embedding.eigenpairs import check_component_count
 from gdmaps.embedding.spectrum import Spectrum
-from gdmaps.estimators.base import FieldEstimator, Input, refuse_wide_sparse
+from gdmaps.estimators.base import FieldEstimator
 from gdmaps.graph.building import Request, adaptive_graph, published_graph
 from gdmaps.graph.geometry import blend
 from gdmaps.graph.given import read_neighbors
 from gdmaps.graph.published import PublishedEdges
 from gdmaps.graph.weights import as_jacobians
+from gdmaps.inputs.arguments import Input
+from gdmaps.inputs.matrix import refuse_wide_sparse
 from gdmaps.inputs.targets import Target
 
 IMPORTANCE_ROWS = 512

@@ -8,14 +8,14 @@ import scipy.sparse as sp
 from sklearn.utils.validation import check_is_fitted
 
 from gdmaps.compute import memory
-from gdmaps.compute.device import Array, dense, kernels, map_rows, namespace, to_host
+from gdmaps.compute.device import Array, dense, map_rows, namespace, to_host
 from gdmaps.compute.progress import stage
 from gdmaps.compute.state import device_of, moved
-from gdmaps.compute.threads import slices
 from gdmaps.compute.transfer import in_kind, on_host
-from gdmaps.estimators.base import FieldEstimator, Input
+from gdmaps.estimators.base import FieldEstimator
 from gdmaps.gradients.estimators import KnownFunction, as_gradient_estimator
 from gdmaps.gradients.outer_product import MOST_SQUARE, choose_rank, eigenpairs, factor
+from gdmaps.inputs.arguments import Input
 from gdmaps.inputs.rows import Rows
 
 MOST_CLASSES = 12  # of each row; the gradients of less likely classes are negligible
@@ -168,8 +168,8 @@ class GradientOuterProduct(FieldEstimator):
 
     def _gradient_rows(self, matrix: Array, weights: Array) -> Iterator[Array]:
         """Blocks of weighted gradients, per deviation of each column."""
-        d, outputs = matrix.shape[1], min(self._target().width, MOST_CLASSES)
-        for rows in slices(len(weights), 64 * kernels(weights).BATCH_ROWS // (outputs * d)):
+        d = matrix.shape[1]
+        for rows in self._row_blocks(matrix, min(self._target().width, MOST_CLASSES)):
             jacobians = self._jacobians(matrix[rows], most=MOST_CLASSES)
             yield (jacobians * self._spread * weights[rows, None, None] ** 0.5).reshape(-1, d)
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from gdmaps.compute.device import Array
+from gdmaps.compute.threads import threads
 from gdmaps.estimators.base import FieldEstimator
 from gdmaps.explain.colours import Colouring
 
@@ -63,13 +63,8 @@ class Fitted:
             lambda rows: self.schema.gather(model._squared_gradients(rows)), model._read_new(X), 4
         )
 
-    def total(self, task: Any, X: Any, outputs: int) -> np.ndarray:
+    def total(self, task: Any, X: Any, outputs: int) -> Any:
         """The sum of task(block of X) over blocks, each small enough for dense Jacobians."""
-        totals: list[Array] = [0]
-
-        def add(rows: Array) -> np.ndarray:
-            totals[0] = totals[0] + task(rows)
-            return np.empty(0)
-
-        self.model._in_blocks(add, self.model._read_new(X), outputs)
-        return totals[0]
+        matrix = self.model._read_new(X)
+        with threads(self.model.n_jobs):
+            return sum(task(matrix[rows]) for rows in self.model._row_blocks(matrix, outputs))

@@ -19,7 +19,7 @@ def predictions(model: Any, X: Any = None) -> dict[str, Any]:
     if (target := fitted.record.target) is not None:
         rows = np.arange(len(fitted.record.nodes))
         response = fitted.held_out(rows) if X is None else fitted.model._apply("_respond", X)
-        decided = target.decide(response)
+        decided = target.named(target.choose(response))
         if target.classes is not None:
             columns["predicted"] = pd.Categorical(decided, target.classes)
             columns["confidence"] = response.max(axis=1)

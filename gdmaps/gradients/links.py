@@ -151,6 +151,7 @@ def _class_sample(seen: Observations, count: int) -> tuple[np.ndarray, np.ndarra
     rank = np.arange(len(order)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
     most = int(np.clip(CALIBRATION_CELLS // count**2, 3, 4000))
     rows = order[rank < most]
+    rows = rows[:: 1 + len(rows) * count // (64 * CALIBRATION_CELLS)]  # for thousands of classes
     weights = seen.weights[rows] * np.maximum(1, sizes / most)[seen.y[rows]]
     return rows, weights / weights.sum()
 

@@ -9,6 +9,7 @@ from sklearn.utils import check_array
 from gdmaps.compute.device import Array, map_rows, namespace, on_gpu
 
 NARROW = 256  # a sparse matrix this narrow is no larger dense than its coordinates will be
+MOST_DENSE_COLUMNS = 2048  # of a sparse X, for the parts that work in X's own columns
 LARGEST = 1e150  # squares of anything larger overflow
 
 
@@ -63,6 +64,15 @@ def _refuse_infinity(X: Array, names: tuple[str, ...] | None) -> None:
     )
 
 
+def refuse_wide_sparse(X: Array, what: str) -> None:
+    """Parts that work in X's own columns would have to make a wide sparse X dense."""
+    if sp.issparse(X) and X.shape[1] > MOST_DENSE_COLUMNS:
+        raise ValueError(
+            f"{what} needs dense rows, and this sparse X has {X.shape[1]} columns, over the limit "
+            f"of {MOST_DENSE_COLUMNS}. Use the default, or reduce X with TruncatedSVD first."
+        )
+
+
 def row_lengths(X: Array) -> Array:
     """Euclidean lengths (n, 1) of the rows, missing cells aside; 1 for a row of zeros."""
     xp = namespace(X)
@@ -87,7 +97,7 @@ def as_weights(sample_weight: Any, n: int) -> np.ndarray:
     """One finite, non-negative weight for each of n rows."""
     if sample_weight is None:
         return np.ones(n)
-    weights = np.asarray(sample_weight, dtype=np.float64)
+    weights = np.array(sample_weight, dtype=np.float64)
     weights = np.full(n, weights) if weights.ndim == 0 else weights
     if weights.shape != (n,):
         raise ValueError(f"sample_weight has shape {weights.shape}, but X has {n} rows.")

@@ -9,6 +9,8 @@ import scipy.sparse as sp
 
 from gdmaps.compute.device import to_host
 
+CLASS_LIMIT, OUTPUT_LIMIT = 5000, 256
+
 
 @dataclass(frozen=True)
 class Target:
@@ -39,13 +41,18 @@ class Target:
         p = response.clip(1e-300, 1)
         return p if self.classes is None else p / p.sum(axis=1, keepdims=True)
 
-    def decide(self, response: Any) -> Any:
-        """Predictions in the form that y had."""
+    def choose(self, response: Any) -> Any:
+        """The likeliest class's index, each label's yes or no, or the outputs."""
         if self.classes is not None:
-            return self.classes[to_host(response.argmax(axis=1))]
+            return response.argmax(axis=1)
         if self.kind == "multilabel":
-            return (response > 0.5).astype(int)
+            return response > 0.5
         return response[:, 0] if self.width == 1 else response
+
+    def named(self, choice: Any) -> Any:
+        """The result of `choose`, in the form that y had."""
+        choice = choice if self.kind == "regression" else choice.astype(int)
+        return choice if self.classes is None else self.classes[to_host(choice)]
 
     def without_rows(self) -> "Target":
         """Only what kind of target this is."""
@@ -186,6 +193,12 @@ def refuse_ambiguous_minus_one(target: Target) -> None:
 def check_variation(target: Target, used: np.ndarray) -> None:
     """Refuse a target that has nothing to learn among the rows in use."""
     y = target.y[used & target.labelled]
+    limit, what = (OUTPUT_LIMIT, "outputs") if target.classes is None else (CLASS_LIMIT, "classes")
+    if target.width > limit and target.kind != "whole numbers":
+        raise ValueError(
+            f"y has {target.width} {what}, over the limit of {limit}. If it is not an ID, merge "
+            "rare classes, or reduce outputs with PCA."
+        )
     if target.classes is None:
         if len(y) < 2 or (y == y[0]).all():
             raise ValueError("The target is constant. Pass y=None for a plain diffusion map.")

@@ -1,0 +1,36 @@
+site_name: gdmaps
+site_description: Supervised embeddings that hold on new rows
+theme:
+  name: readthedocs
+  highlightjs: false
+use_directory_urls: false
+nav:
+  - Getting started: index.md
+  - Reading a plot honestly: reading-a-plot.md
+  - Choosing parameters: parameters.md
+  - Data and saved models: data.md
+  - The command line: command-line.md
+  - Coming from other tools: migrating.md
+  - Scale, GPU and Dask: scale.md
+  - Limits: limits.md
+  - The method: method.md
+  - Theory: theory.md
+  - Benchmarks: benchmarks.md
+  - API: api.md
+  - Architecture: architecture.md
+validation:
+  anchors: warn
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            docstring_style: numpy
+            docstring_options: {warnings: false}
+            filters: ["!^_"]
+            inherited_members: true
+            show_root_heading: true
+            show_source: false
+            show_bases: false
+            heading_level: 3
