@@ -8,6 +8,8 @@ import tempfile
 import threading
 import time
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -45,6 +47,8 @@ def against_umap(sets: list[Split]) -> None:
             standardised(data, data.name != "fashion_mnist"),
         )
         for name, (model, given) in methods.items():
+            if name == "gdmaps":
+                model.fit(given.X[:20_000], given.y[:20_000])  # compiles its large path
             with stage_seconds() as stages:
                 results, seconds = timed(fit_and_place, model, given)
             one = timed(model.transform, given.X_new[:1], repeats=21)[1]
@@ -53,11 +57,30 @@ def against_umap(sets: list[Split]) -> None:
             row(data.name, name, seconds, neighbour_loss(data, *results), 1e3 * one, many, profile)
 
 
-def _grow(rows: int, columns: int, classes: int) -> tuple[float, float, float]:
+@contextmanager
+def _knocking() -> Iterator[list[float]]:
+    """Send this process Ctrl-C every 50 ms, and collect the times at which Python heard it."""
+    heard, done = [time.perf_counter()], threading.Event()
+
+    def knock() -> None:
+        while not done.wait(0.05):
+            os.kill(os.getpid(), signal.SIGINT)
+
+    signal.signal(signal.SIGINT, lambda *_: heard.append(time.perf_counter()))
+    (knocker := threading.Thread(target=knock)).start()
+    try:
+        yield heard
+    finally:
+        done.set()
+        knocker.join()
+
+
+def _grow(rows: int, columns: int, classes: int) -> tuple[float, ...]:
     fit_and_place(ours("picture", "classification"), synthetic(3000, new=10))
     data = synthetic(rows, columns, classes, new=2000)
-    results, seconds = timed(fit_and_place, ours("picture", "classification"), data)
-    return seconds, peak_gib(), neighbour_loss(data, *results)
+    with _knocking() as heard:
+        results, seconds = timed(fit_and_place, ours("picture", "classification"), data)
+    return seconds, peak_gib(), neighbour_loss(data, *results), np.diff(heard).max()
 
 
 def _sparse() -> tuple[float, float]:
@@ -73,7 +96,7 @@ def _sparse() -> tuple[float, float]:
 
 def growth() -> None:
     """GradientLayout fit plus 2,000 new rows. The peak includes the input and Python itself."""
-    header("rows", "columns", "classes", "s", "peak GiB", "error")
+    header("rows", "columns", "classes", "s", "peak GiB", "error", "longest wait for Ctrl-C, s")
     for shape in (
         (100_000, 50, 10), (1_000_000, 50, 10), (10_000, 200, 10), (10_000, 2000, 10),
         (10_000, 20_000, 10), (20_000, 50, 10), (20_000, 50, 100), (20_000, 50, 1000),
@@ -140,24 +163,3 @@ def start_up() -> None:
                 subprocess.run(command, env={**os.environ, "NUMBA_CACHE_DIR": cache}, check=True)
 
             row(name, timed(run)[1], timed(run)[1])
-
-
-def interrupts(rows: int = 1_000_000) -> None:
-    """The longest that Ctrl-C would wait, from a signal every 50 ms throughout one fit."""
-    data, heard, done = synthetic(rows), [], threading.Event()
-    fit_and_place(ours("picture", data.task), synthetic(15_000))
-
-    def knock() -> None:
-        while not done.wait(0.05):
-            os.kill(os.getpid(), signal.SIGINT)
-
-    earlier = signal.signal(signal.SIGINT, lambda *_: heard.append(time.perf_counter()))
-    (knocker := threading.Thread(target=knock)).start()
-    try:
-        ours("picture", data.task).fit(data.X, data.y)
-    finally:
-        done.set()
-        knocker.join()
-        signal.signal(signal.SIGINT, earlier)
-    header("rows", "longest wait, s")
-    row(f"{rows:,}", np.diff(heard).max())

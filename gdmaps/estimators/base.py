@@ -33,7 +33,7 @@ from gdmaps.inputs.ordering import settle
 from gdmaps.inputs.rows import Rows
 from gdmaps.inputs.schema import Schema
 from gdmaps.inputs.tables import TableEncoding, is_table
-from gdmaps.inputs.targets import Target, check_variation, is_auto, read_target
+from gdmaps.inputs.targets import Target, check_variation, is_auto, known_outputs, read_target
 
 
 def _as_it_is(result: Array) -> Array:
@@ -160,8 +160,9 @@ class FieldEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         """Bytes at the peak of a fit, under the change that would lessen them."""
         n, d = X.shape
         cells = 3 * X.nnz if sp.issparse(X) else n * d
-        outputs = 0 if target is None else target.width
-        outputs = outputs if target is None or target.classes is None else min(outputs, MOST_CODES)
+        outputs = known_outputs(target)
+        if target is not None and target.classes is not None:
+            outputs = min(outputs, MOST_CODES)
         per_row = 300 + 16 * min(d, 128) + 130 * outputs
         return {"fit on fewer rows, or use gdmaps.dask": cells * X.dtype.itemsize + n * per_row}
 
@@ -180,6 +181,7 @@ class FieldEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
                 target = settle(
                     target, rows.source, self._geometry.near_pairs, is_auto(self.unlabeled)
                 )
+                kernels(data.X).require_memory(self._memory_needs(data.X, target))
         self._record = Record(rows.nodes, data.weights, target, data.group_names, data.groups)
         self.scaled_, self._field, self.skill_, self.target_type_ = rows.scaled, None, 0.0, None
         if target is not None:

@@ -19,7 +19,7 @@ from gdmaps.graph.published import PublishedEdges
 from gdmaps.graph.weights import as_jacobians
 from gdmaps.inputs.arguments import Input
 from gdmaps.inputs.matrix import refuse_wide_sparse
-from gdmaps.inputs.targets import Target
+from gdmaps.inputs.targets import Target, known_outputs
 
 IMPORTANCE_ROWS = 512
 
@@ -134,6 +134,6 @@ class GraphEstimator(FieldEstimator):
         needs["lower n_neighbors"] = 60.0 * n * min(n, self.n_neighbors)
         needs["lower n_components"] = 40.0 * n * min(n, components)
         if self.kernel == "published":
-            outputs = 0 if target is None or target.kind == "whole numbers" else target.width
+            outputs = known_outputs(target)
             needs["use kernel='adaptive', which keeps no Jacobians"] = 16.0 * n * d * (outputs + 1)
         return needs

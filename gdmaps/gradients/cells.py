@@ -24,7 +24,7 @@ class Cells:
     """The fitted models.
 
     points : (n, r) coordinates of the labelled rows
-    members : (cells, m) rows of `points`
+    members : (cells, m) rows of `points`; origins, units : each cell's `Kernel.frame`
     levels, coefs : (cells, models, c) and (cells, m, models, c). The last model saw every
         member; model k, if there are others, left out fold k.
     """
@@ -33,6 +33,8 @@ class Cells:
     points: Array
     centres: Array
     members: Array
+    origins: Array
+    units: Array
     levels: Array
     coefs: Array
 
@@ -45,15 +47,16 @@ class Cells:
         centres, members = _cover(points)
         (count, m), c = members.shape, labels.values.shape[1]
         levels = xp.empty((count, N_FOLDS + 1, c), z.dtype)
+        origins, units = xp.empty((count, 1, z.shape[1]), z.dtype), xp.empty((count, 1, 1), z.dtype)
         coefs = xp.empty((count, m, N_FOLDS + 1, c), z.dtype)
 
-        def solve(cells: slice) -> tuple[Array, Array]:
+        def solve(cells: slice) -> tuple[Array, ...]:
             return _solve(z[rows[members[cells]]], labels, rows[members[cells]], kernel)
 
         batches = blocks(z, count, 4 * m * m)
         for cells, solution in zip(batches, parallel(solve, batches), strict=True):
-            levels[cells], coefs[cells] = solution
-        return cls(kernel, points, centres, members, levels, coefs)
+            origins[cells], units[cells], levels[cells], coefs[cells] = solution
+        return cls(kernel, points, centres, members, origins, units, levels, coefs)
 
     def evaluate(self, z: Array, folds: Array = None, directions: Array = None) -> Array:
         """Values (n, c) at z; given directions (n, q, c), the gradients (n, q, r) along them.
@@ -109,9 +112,9 @@ class Cells:
 
     def _serve(self, cells: Array, z: Array, folds: Array, directions: Array) -> Array:
         xp = namespace(z)
-        members = self.points[self.members[cells]].astype(z.dtype, copy=False)
-        centre, unit = self.kernel.frame(members)
-        z, members = (z - centre) / unit, (members - centre) / unit
+        origin, unit = self.origins[cells].astype(z.dtype), self.units[cells].astype(z.dtype)
+        z, members = (z - origin) / unit, self.points.take(self.members[cells], axis=0) - origin
+        members *= 1 / unit
         distance, decay = distances(z, members)
         models = slice(-1, None) if folds is None else slice(None)
         coefs = self.coefs[cells][:, :, models].astype(z.dtype).reshape(*members.shape[:2], -1)
@@ -155,8 +158,8 @@ def _cover(points: Array) -> tuple[Array, Array]:
     return centres, members
 
 
-def _solve(z: Array, labels: Labels, rows: Array, kernel: Kernel) -> tuple[Array, Array]:
-    """Levels and coefficients of every fold's model, from one inverse A per cell.
+def _solve(z: Array, labels: Labels, rows: Array, kernel: Kernel) -> tuple[Array, ...]:
+    """The frames, and every fold's levels and coefficients from one inverse A per cell.
 
     Leaving out the rows F changes the coefficients a by -A[:, F] A[F, F]^-1 a[F].
     """
@@ -181,4 +184,4 @@ def _solve(z: Array, labels: Labels, rows: Array, kernel: Kernel) -> tuple[Array
     solved = xp.stack([*models, full], axis=2)
     sums = solved.sum(axis=1, dtype=np.float64)
     levels = (sums[..., :-1] / xp.maximum(sums[..., -1:], 1e-30)).astype(z.dtype)
-    return levels, solved[..., :-1] - solved[..., -1:] * levels[:, None]
+    return centre, unit, levels, solved[..., :-1] - solved[..., -1:] * levels[:, None]

@@ -70,11 +70,6 @@ class Field:
             return response
         return (1 - recall) * response + recall * self.link.decode(self.means[nodes])
 
-    def steepest(self, z: Array, values: Array, folds: Array = None) -> tuple[Array, Array]:
-        """At each point a unit direction u among the lifted outputs, and the gradient of u · f."""
-        u, direction = self.link.steepest(values)
-        return u, self.model.evaluate(z, folds, direction[:, None])[:, 0]
-
     def jacobians(
         self, X: Array, folds: Array = None, most: int | None = None, own_units: bool = True
     ) -> Array:

@@ -58,10 +58,12 @@ class Kernel:
 def distances(a: Array, b: Array) -> tuple[Array, Array]:
     """Distances r between the rows of a and b in each cell, and exp(-r)."""
     xp = namespace(a)
-    a2, b2 = ((p * p).sum(axis=2, keepdims=True) for p in (a, b))
-    left = xp.concatenate([-2 * a, a2, xp.ones_like(a2)], axis=2)
-    right = xp.concatenate([b, xp.ones_like(b2), b2], axis=2)
-    distance = left @ right.swapaxes(1, 2)
+    a2, b2 = (xp.einsum("bir,bir->bi", p, p)[:, :, None] for p in (a, b))
+    if a.shape[1] < a.shape[2]:  # for few rows, widening b would cost more than two additions
+        distance = (-2 * a) @ b.swapaxes(1, 2) + a2 + b2.swapaxes(1, 2)
+    else:
+        left = xp.concatenate([-2 * a, a2, xp.ones_like(a2)], axis=2)
+        distance = left @ xp.concatenate([b, xp.ones_like(b2), b2], axis=2).swapaxes(1, 2)
     xp.sqrt(xp.abs(distance, out=distance), out=distance)
     decay = xp.negative(distance)
     return distance, xp.exp(decay, out=decay)

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from gdmaps.compute.device import dense, namespace
+from gdmaps.compute.device import dense, namespace, take_rows
 from gdmaps.gradients.kernel_ridge import Kernel
 from gdmaps.gradients.links import IMBALANCED
 from gdmaps.gradients.pilot import Pilot
@@ -33,7 +33,7 @@ def learn_metric(
     if len(labelled) < FEWEST_LABELS:
         return rows.projection, Kernel()
     pilot = Pilot.choose(rows.points, labels, labelled, narrow=d <= MOST_COORDINATES)
-    sample, n_seen = X[pilot.rows.ravel()], len(pilot.rows) * pilot.n_fit
+    sample, n_seen = take_rows(X, pilot.rows.ravel()), len(pilot.rows) * pilot.n_fit
     search = Search(dense(sample) if d <= MOST_WEIGHED else sample, pilot, n_seen / len(labelled))
     most = MOST_COORDINATES * (2 if len(labelled) <= 2500 else 1)
 

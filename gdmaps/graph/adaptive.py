@@ -108,17 +108,17 @@ class AdaptiveEdges:
         points, ends = x, tuple[Array, ...]()
         if self.lift is not None and field is not None:
             z = field.projection(X)
-            values = field.model.evaluate(z)
-            ends = edge_ends(field, z, values, field.link.lift(values))
+            f = field.link.lift(field.model.evaluate(z))
+            # A new row's own end of an edge goes by the change in value, as a direction of 0
+            # tells the kernel. Its gradient would double the cost of placing it, for no gain.
+            ends = (z, f, namespace(f).zeros_like(f), namespace(z).zeros_like(z))
             points = self.lift.points(x, ends[1])
         index = self.index.query(points, self.k)[0]
         return index, self.weights(points, ends, index), points
 
 
-def edge_ends(
-    field: Field, z: Array, values: Array, lifted: Array, folds: Array = None
-) -> tuple[Array, ...]:
-    """(z, f, u, v) for rows at which the model has these values."""
-    xp = namespace(z)
-    parts = (z, lifted, *field.steepest(z, values, folds))
-    return tuple(xp.ascontiguousarray(part, dtype=z.dtype) for part in parts)
+def edge_ends(field: Field, z: Array, lifted: Array) -> tuple[Array, ...]:
+    """(z, f, u, v) for the fitted rows, each from the models that left it out."""
+    u, direction = field.link.steepest(field.held_out)
+    v = field.model.evaluate(z, field.folds, direction[:, None])[:, 0]
+    return tuple(namespace(z).ascontiguousarray(part, dtype=z.dtype) for part in (z, lifted, u, v))

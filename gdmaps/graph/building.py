@@ -71,7 +71,7 @@ def adaptive_graph(
             index = NeighborIndex.build(lift.points(rows.points, lifted), request.search).tuned(k)
         lists = _neighbor_lists(index, k, request, nodes, source, rng)
     with stage("weights"):
-        ends = () if field is None else edge_ends(field, z, field.held_out, lifted, field.folds)
+        ends = () if field is None else edge_ends(field, z, lifted)
         edges, rises = AdaptiveEdges(index, k, lift, ends), None
         if request.gradients is not None:
             X, jacobians = centred(rows.X, rows.columns.median), request.gradients[source]

@@ -9,6 +9,7 @@ import numpy as np
 from gdmaps.inputs.targets import Target, refuse_ambiguous_minus_one
 
 MOST_CLASSES = 2000
+FEWEST_LEVELS = 5  # fewer are in the right order too often by chance, and do well as classes
 SHUFFLES = 1000
 
 
@@ -25,7 +26,7 @@ def settle(
         target.y[source[labelled]], return_inverse=True, return_counts=True
     )
     values = target.classes[used]
-    if len(used) > 3 and are_amounts(values, sizes, levels[near_pairs(labelled)]):
+    if len(used) >= FEWEST_LEVELS and are_amounts(values, sizes, levels[near_pairs(labelled)]):
         if sizes.max() == 1 and np.ptp(values) < len(values):
             warnings.warn(
                 "y holds consecutive whole numbers that never repeat, which look like IDs. They "

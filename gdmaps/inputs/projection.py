@@ -46,7 +46,7 @@ class Projection:
         """This projection, cut to at most `most` principal components of X's image."""
         if self.width <= most:
             return self
-        sample = self.warp(head(X)) if self.basis is None else self(head(X))
+        sample = self.warp(head(X)) if self.basis is None and sp.issparse(X) else self(head(X))
         return self.then(principal_axes(sample, most, rng))
 
 
@@ -108,5 +108,5 @@ def orientation(vectors: Array) -> Array:
 
 
 def _product(rows: Array, matrix: Array) -> Array:
-    work = matrix.shape[1] if sp.issparse(rows) else min(rows.shape[1], 4096)
+    work = matrix.shape[1] if sp.issparse(rows) else min(2 * rows.shape[1], 8192)
     return map_rows(lambda r: rows[r] @ matrix, rows, work)

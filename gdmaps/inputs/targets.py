@@ -92,6 +92,11 @@ def read_target(y: Any, n_rows: int, target_type: str, unlabeled: Any) -> Target
     return target
 
 
+def known_outputs(target: Target | None) -> int:
+    """The classes or outputs that a target is sure to have. Whole numbers may be one output."""
+    return 0 if target is None else 1 if target.kind == "whole numbers" else target.width
+
+
 def is_auto(value: Any) -> bool:
     """Whether a parameter of any type is "auto"."""
     return isinstance(value, str) and value == "auto"
