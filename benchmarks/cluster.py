@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+import dask
 import dask.array as da
 import numpy as np
 from distributed import Client, LocalCluster
@@ -15,10 +16,13 @@ from benchmarks.data import Split
 from benchmarks.measure import header, neighbour_loss, peak_gib, row, timed
 
 CHUNK = 100_000
+# By default a worker hands memory back at every free, and then faults each temporary in again.
+ALLOCATOR = {"MALLOC_TRIM_THRESHOLD_": 2**27, "MALLOC_MMAP_THRESHOLD_": 2**25}
 
 
 @contextmanager
 def _cluster() -> Iterator[Client]:
+    dask.config.set({f"distributed.nanny.pre-spawn-environ.{k}": v for k, v in ALLOCATOR.items()})
     options = {"host": "127.0.0.1", "dashboard_address": None, "memory_limit": "1.5GiB"}
     with (
         LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,

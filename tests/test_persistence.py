@@ -96,7 +96,7 @@ def test_a_failed_save_leaves_the_earlier_file(case, tmp_path, monkeypatch):
     assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
 
 
-@pytest.mark.parametrize("name", ["layout", "published", "outer_product"])
+@pytest.mark.parametrize("name", ["layout", "map", "published", "outer_product"])
 def test_version_1_files_open_whole(name):
     """The files, and what their models gave for these rows, never change."""
     recorded = json.loads((FIXTURES / "version_1.json").read_text())
