@@ -7,8 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.utils.validation import check_is_fitted
 
-from gdmaps.compute import memory
-from gdmaps.compute.device import Array, dense, map_rows, namespace, to_host
+from gdmaps.compute.device import Array, backend, dense, map_rows, namespace, to_host
 from gdmaps.compute.progress import stage
 from gdmaps.compute.state import device_of, moved
 from gdmaps.compute.transfer import in_kind, on_host
@@ -111,7 +110,7 @@ class GradientOuterProduct(FieldEstimator):
     def get_mahalanobis_matrix(self) -> np.ndarray:
         """G itself, of full rank, as (n_features, n_features)."""
         root = self._root()
-        memory.require({"use components_ and eigenvalues_": 8.0 * len(root) ** 2})
+        backend("cpu").require_memory({"use components_ and eigenvalues_": 8.0 * len(root) ** 2})
         return root @ root.T
 
     def variation(self, directions: Any) -> np.ndarray:
@@ -141,7 +140,7 @@ class GradientOuterProduct(FieldEstimator):
         """JᵀJ at each row, as (n_samples, n_features, n_features)."""
         jacobians = on_host(self.gradients(X))
         n, d = len(jacobians), jacobians.shape[-1]
-        memory.require({"ask for fewer rows, or use gradients": 8.0 * n * d * d})
+        backend("cpu").require_memory({"ask for fewer rows, or use gradients": 8.0 * n * d * d})
         jacobians = jacobians.reshape(n, -1, d)
         return jacobians.swapaxes(1, 2) @ jacobians
 
