@@ -22,13 +22,13 @@ for topic in ("linalg", "ndimage", "optimize", "signal", "special", "stats"):
             labelled[" ".join(sentence.split())[:200]] = topic
 
 tokenizer = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json"))
-tokenizer.no_padding()
 network = InferenceSession(hf_hub_download(MODEL, "onnx/model.onnx"))
 
 
 def vector(sentence: str) -> np.ndarray:
     """The mean of the sentence's token vectors."""
-    ids = np.array([tokenizer.encode(sentence).ids], np.int64)
+    tokens = tokenizer.encode(sentence)
+    ids = np.array([tokens.ids[: sum(tokens.attention_mask)]], np.int64)  # less the padding
     inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": 0 * ids}
     return network.run(None, inputs)[0][0].mean(axis=0)
 
