@@ -34,9 +34,10 @@ from gdmaps.compute.threads import threads
 from gdmaps.graph.neighbors import NeighborIndex, descent_neighbors
 
 
-def against_umap(sets: list[Split]) -> None:
+def against_umap(sets: list[Split], with_umap: bool) -> None:
     """Pictures of large sets, and the placing of one row and of 10,000."""
-    warm_up("picture")
+    if with_umap:
+        warm_up("picture")
     header("data", "method", "fit + transform, s", "error", "1 row, ms", "10,000 rows, s", "stages")
     for data in sets:
         methods = {"gdmaps": (ours("picture", data.task), data)}
@@ -46,6 +47,8 @@ def against_umap(sets: list[Split]) -> None:
             umap("picture", data.task),
             standardised(data, data.name != "fashion_mnist"),
         )
+        if not with_umap:
+            del methods["UMAP"]
         for name, (model, given) in methods.items():
             if name == "gdmaps":
                 model.fit(given.X[:20_000], given.y[:20_000])  # compiles its large path

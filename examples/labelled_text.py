@@ -21,14 +21,15 @@ for topic in ("linalg", "ndimage", "optimize", "signal", "special", "stats"):
         if sentence := next((p for p in paragraphs if not p.startswith(f"{name}(")), ""):
             labelled[" ".join(sentence.split())[:200]] = topic
 
-tokenizer = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json"))
+description = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json"))
+description.padding = None
+tokenizer = description.compile()
 network = InferenceSession(hf_hub_download(MODEL, "onnx/model.onnx"))
 
 
 def vector(sentence: str) -> np.ndarray:
     """The mean of the sentence's token vectors."""
-    tokens = tokenizer.encode(sentence)
-    ids = np.array([tokens.ids[: sum(tokens.attention_mask)]], np.int64)  # less the padding
+    ids = np.array([tokenizer.encode(sentence).ids], np.int64)
     inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": 0 * ids}
     return network.run(None, inputs)[0][0].mean(axis=0)
 

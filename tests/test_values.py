@@ -124,7 +124,7 @@ def test_sparse_matches_dense(make, case, width):
 
 def test_wide_sparse_input_is_never_dense(make):
     r, y = np.random.default_rng(0), np.arange(3000) % 2
-    X = sp.random_array((3000, 60_000), density=5e-4, rng=r, format="csr")
+    X = sp.random_array((3000, 60_000), density=5e-4, random_state=r, format="csr")
     X = sp.hstack([X, sp.csr_array((r.random((3000, 20)) < 0.1 + 0.4 * y[:, None]) * 1.0)]).tocsr()
     tracemalloc.start()
     accuracy = held_out(make(metric="cosine"), X, y)

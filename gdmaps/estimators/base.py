@@ -32,7 +32,7 @@ from gdmaps.inputs.matrix import as_matrix, as_weights, refuse_wide_sparse
 from gdmaps.inputs.ordering import settle
 from gdmaps.inputs.rows import Rows
 from gdmaps.inputs.schema import Schema
-from gdmaps.inputs.tables import TableEncoding, is_table
+from gdmaps.inputs.tables import TableEncoding, is_table, named
 from gdmaps.inputs.targets import Target, check_variation, is_auto, known_outputs, read_target
 
 
@@ -133,7 +133,7 @@ class FieldEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
             backend("cuda")
         table = TableEncoding.fit(X) if is_table(X) and len(X) > 1 else None
         X = X if table else as_matrix(X, None, 2, name)
-        validate_data(self, X, skip_check_array=True)
+        validate_data(self, named(X), skip_check_array=True)
         self._schema = Schema(X.shape[1], table, self.metric == "cosine")
         self.left_out_ = dict(table.left_out) if table else {}
         matrix = self._schema.matrix(X, name) if table else X
@@ -240,11 +240,11 @@ class FieldEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         name, X = type(self).__name__, received(X)
         if self._schema.table is None:
             matrix = self._schema.matrix(X, name)
-            validate_data(self, X, skip_check_array=True, reset=False)
+            validate_data(self, named(X), skip_check_array=True, reset=False)
         else:
             if not is_table(X) and len(getattr(X, "shape", None) or np.shape(X)) != 2:
                 raise ValueError("Expected a 2D array. Reshape your data to one row per sample.")
-            validate_data(self, X, skip_check_array=True, reset=False)
+            validate_data(self, named(X), skip_check_array=True, reset=False)
             matrix = self._schema.matrix(X, name)
         return self._on_device(matrix, device_of(self._spread))
 

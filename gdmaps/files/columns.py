@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from gdmaps.files.dates import read_dates
 from gdmaps.files.layout import Layout
 from gdmaps.files.missing import MISSING_WORDS, NEVER_LABELS
-from gdmaps.files.numbers import Readings, read_numbers
+from gdmaps.files.numbers import Readings, only_where, read_numbers
 from gdmaps.files.options import ReadOptions
 
 _LONG = pa.scalar(5, pa.int32())
@@ -25,7 +25,7 @@ def type_columns(layout: Layout, options: ReadOptions, notes: list[str]) -> pd.D
 def _without(cells: pa.Array, words: Any) -> pa.Array:
     if not len(words):
         return cells
-    return pc.if_else(pc.is_in(cells, pa.array(words, cells.type)), None, cells)
+    return only_where(cells, pc.invert(pc.is_in(cells, pa.array(words, cells.type))))
 
 
 class _Typing:

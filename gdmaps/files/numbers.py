@@ -22,6 +22,11 @@ class Readings(NamedTuple):
     unit: str = ""
 
 
+def only_where(cells: pa.Array, wanted: pa.Array) -> pa.Array:
+    """The cells, with the others null. In pyarrow 17, `if_else` garbles a sliced text array."""
+    return cells.filter(pc.if_else(wanted, True, None), null_selection_behavior="emit_null")
+
+
 def read_numbers(cells: pa.Array) -> Readings:
     """Read text cells with a decimal point and with a decimal comma."""
     try:
@@ -56,7 +61,7 @@ def _without_unit(cells: pa.Array) -> tuple[pa.Array, str]:
 def _read(cells: pa.Array, mark: str) -> np.ndarray:
     group = "," if mark == "." else "."
     fits = pc.match_substring_regex(cells, _NUMBER.format(mark=mark, group=group))
-    cells = pc.if_else(fits, cells, pa.scalar(None, cells.type))
+    cells = only_where(cells, fits)
     if cells.null_count < len(cells):
         for old, new in ((group, ""), ("'", ""), (" ", ""), (",", ".")):
             cells = pc.replace_substring(cells, old, new)

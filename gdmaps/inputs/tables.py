@@ -17,6 +17,15 @@ def is_table(X: Any) -> bool:
     return _is_frame_of("pandas", X) or _is_frame_of("polars", X)
 
 
+def named(X: Any) -> Any:
+    """X, or for a Polars frame its header in pandas: older scikit-learn cannot read its names."""
+    if not _is_frame_of("polars", X):
+        return X
+    import pandas as pd
+
+    return pd.DataFrame(np.empty((1, X.width)), columns=X.columns)
+
+
 def _is_frame_of(library: str, X: Any) -> bool:
     return isinstance(X, getattr(sys.modules.get(library), "DataFrame", ()))
 
