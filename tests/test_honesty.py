@@ -114,6 +114,13 @@ def test_labels_that_only_name_donors_have_no_skill(make):
     assert make().fit(X, X[:, 0] > 0, groups=donor).skill_ > 0.6
 
 
+def test_large_groups_that_lie_apart_keep_a_real_signal():
+    r, donor = np.random.default_rng(0), np.arange(9000) // 1500
+    X = r.normal(size=(9000, 40)) + np.c_[np.zeros((6, 20)), 8 * r.normal(size=(6, 20))][donor]
+    y = X[:, :20].sum(axis=1) > 0
+    assert GradientDiffusionMap(2, random_state=0).fit(X, y, groups=donor).skill_ > 0.8
+
+
 def test_a_rare_class_reaches_the_features():
     X, y = make_classification(
         16_000, 10, n_informative=5, weights=[0.99], flip_y=0, random_state=1

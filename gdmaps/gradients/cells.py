@@ -16,6 +16,7 @@ SINGLE_CELL_ROWS = 1600
 OVERLAP = 2.2  # cells that a row is a member of, on average
 BLENDED = 3  # most cells that serve one point
 FAINT = 0.05  # taken off each share, which spares cells that would hardly count
+FEWEST_OTHERS = 100  # members of other folds that a cell needs to speak for a left-out group
 LISTED = 8  # nearest cells that may take a row as a member
 
 
@@ -27,6 +28,8 @@ class Cells:
     members : (cells, m) rows of `points`; origins, units : each cell's `Kernel.frame`
     levels, coefs : (cells, models, c) and (cells, m, models, c). The last model saw every
         member; model k, if there are others, left out fold k.
+    sparse : with groups, (cells, models), the models that saw too few members. A last, broad
+        cell of random rows then follows those that have a centre.
     """
 
     kernel: Kernel
@@ -37,6 +40,7 @@ class Cells:
     units: Array
     levels: Array
     coefs: Array
+    sparse: Array = None
 
     @classmethod
     def fit(cls, z: Array, labels: Labels, kernel: Kernel) -> "Cells":
@@ -44,7 +48,11 @@ class Cells:
         xp = namespace(z)
         rows = xp.flatnonzero(labels.weights > 0)
         points = z if len(rows) == len(z) else z[rows]
-        centres, members = _cover(points)
+        (centres, members), sparse = _cover(points), None
+        if labels.groups is not None and len(centres) > 1:
+            members = xp.concatenate([members, xp.arange(members.shape[1], dtype=np.int32)[None]])
+            seen = labels.folds[rows[members]][:, :, None] != xp.arange(N_FOLDS + 1)
+            sparse = seen.sum(axis=1) < FEWEST_OTHERS
         (count, m), c = members.shape, labels.values.shape[1]
         levels = xp.empty((count, N_FOLDS + 1, c), z.dtype)
         origins, units = xp.empty((count, 1, z.shape[1]), z.dtype), xp.empty((count, 1, 1), z.dtype)
@@ -56,7 +64,7 @@ class Cells:
         batches = blocks(z, count, 4 * m * m)
         for cells, solution in zip(batches, parallel(solve, batches), strict=True):
             origins[cells], units[cells], levels[cells], coefs[cells] = solution
-        return cls(kernel, points, centres, members, origins, units, levels, coefs)
+        return cls(kernel, points, centres, members, origins, units, levels, coefs, sparse)
 
     def evaluate(self, z: Array, folds: Array = None, directions: Array = None) -> Array:
         """Values (n, c) at z; given directions (n, q, c), the gradients (n, q, r) along them.
@@ -65,6 +73,8 @@ class Cells:
         """
         xp = namespace(z)
         index, shares = self._shares(z)
+        if folds is not None and self.sparse is not None:
+            index, shares = self._across_groups(index, shares, folds)
         shape = self.coefs.shape[3:] if directions is None else (directions.shape[1], z.shape[1])
         total = xp.zeros((len(z), *shape), z.dtype)
 
@@ -94,11 +104,20 @@ class Cells:
         shares = xp.maximum(shares - FAINT, 0)
         return index[:, :-1], shares / shares.sum(axis=1, keepdims=True)
 
+    def _across_groups(self, index: Array, shares: Array, folds: Array) -> tuple[Array, Array]:
+        """Pass over cells that a row's own group fills; if its nearest does, use the broad cell."""
+        xp = namespace(index)
+        empty = self.sparse[index, folds[:, None]]
+        first = xp.arange(index.shape[1]) == 0
+        shares = xp.where(empty[:, :1], first, shares * ~empty).astype(shares.dtype)
+        index = xp.where(empty[:, :1], len(self.centres), index)
+        return index, shares / shares.sum(axis=1, keepdims=True)
+
     def _tiles(self, index: Array, shares: Array) -> Iterator[tuple[Array, Array, Array]]:
         """Batches of cells, each with a padded row of the (point, cell) pairs that it serves."""
         xp = namespace(index)
         pairs = xp.flatnonzero(shares.ravel() > 0)
-        order, bounds = runs(index.ravel()[pairs], len(self.centres))
+        order, bounds = runs(index.ravel()[pairs], len(self.members))
         pairs, bounds, most = pairs[order], to_host(bounds), kernels(index).TILE_ROWS
         tiles = np.array([
             (cell, bounds[cell] + part.start, bounds[cell] + part.stop)

@@ -50,7 +50,10 @@ class Pilot:
             count, int(np.clip(count // 6, FEWEST_CELLS, MOST_CELLS)) if narrow else FEWEST_CELLS
         )
         chosen = np.linspace(0, count - 1, wanted).round().astype(int)
-        cells = _bisect(points, rows, 0, count, chosen)
+        if labels.groups is None:
+            cells = _bisect(points, rows, 0, count, chosen)
+        else:  # neighbours may all be of one group, which would leave none to hold back
+            cells = [rows[cell::count] for cell in chosen]
         rows = xp.stack([xp.sort(cell)[: len(rows) // count] for cell in cells])
         n_fit = max(1, int(FITTED_SHARE * rows.shape[1]))
         weights = labels.weights[rows]
