@@ -134,6 +134,11 @@ def keep_least(products: Array, norms: Array, index: Array, costs: Array) -> Non
                     costs[i, at], index[i, at] = cost, j
 
 
+def squared_lengths(vectors: Array) -> Array:
+    """Sums of squares along the last axis."""
+    return np.einsum("...r,...r->...", vectors, vectors)
+
+
 def sum_by(index: Array, rows: Array, count: int) -> Array:
     """Sums of the rows that share each index."""
     ones, starts = np.ones(len(rows), rows.dtype), np.arange(len(rows) + 1)
@@ -209,7 +214,7 @@ def scan_lists(
             for start in range(bounds[name], bounds[name + 1], 2048):
                 ids = members[start : min(start + 2048, bounds[name + 1])]
                 block = points.take(ids, axis=0)
-                norms = np.einsum("ij,ij->i", block, block) * (1 - SCREEN_SLACK)
+                norms = squared_lengths(block) * (1 - SCREEN_SLACK)
                 across = -2 * block.T
                 for part in slices(len(asking), 2**18 // len(ids)):
                     rows = asking[part]

@@ -83,6 +83,10 @@ def keep_least(products: Array, norms: Array, index: Array, costs: Array) -> Non
     _launch("keep_least", (costs,), 32 * len(index), *sizes, products, norms, index, costs)
 
 
+def squared_lengths(vectors: Array) -> Array:
+    return (vectors * vectors).sum(axis=-1)
+
+
 def sum_by(index: Array, rows: Array, count: int) -> Array:
     order, out = xp.argsort(index), xp.empty((count, rows.shape[1]), rows.dtype)
     bounds = xp.searchsorted(index[order], xp.arange(count + 1))

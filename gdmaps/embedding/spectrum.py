@@ -4,20 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gdmaps.compute.device import Array, kernels, namespace, to_host
+from gdmaps.compute.device import Array, namespace
 from gdmaps.embedding.eigenpairs import Diffusion, squared_norms
-from gdmaps.embedding.harmonics import knot_count, straightened, without_functions_of
 from gdmaps.embedding.laplacian import normalized_affinity
 from gdmaps.embedding.long_range import LongRange
+from gdmaps.embedding.selection import informative_pairs
 from gdmaps.graph.adaptive import AdaptiveEdges
 from gdmaps.graph.building import Graph
-from gdmaps.inputs.projection import orientation
 
 THIN = 0.03  # roughness below which data without a target may be a long thin shape
-HARMONIC = 0.6  # share of the second vector's variance that the first explains
-ISLAND = 0.01  # share of the rows that a vector lives on
-SPARE = 2  # vectors solved for in case some live on islands
-CROSS_MODES = 12
 RATE_FLOOR = 0.05  # keeps a class that stands quite apart from dwarfing the other coordinates
 
 
@@ -64,7 +59,7 @@ class Spectrum:
             # Among classes or clusters, a function of the first coordinate is news too.
             thin = graph.pieces == 1 and graph.roughness < THIN
             curve = thin if factor is None else classes <= 2
-            values, vectors = _informative(operator, k, curve, graph, rng)
+            values, vectors = informative_pairs(operator, k, curve, graph, rng)
 
         eigenvalues = values if factor is None else values / (1 + float(squared_norms(factor)[-1]))
         scales = _scales(eigenvalues, time, 1e-12 if factor is None else RATE_FLOOR)
@@ -91,41 +86,3 @@ def _scales(eigenvalues: Array, time: float | None, floor: float) -> Array:
         return (rates[0] / rates) ** 0.5
     sign = xp.sign(eigenvalues) ** time if float(time).is_integer() else 1
     return sign * xp.abs(eigenvalues) ** time
-
-
-def _informative(
-    operator: Diffusion, k: int, curve: bool, graph: Graph, rng: np.random.Generator
-) -> tuple[Array, Array]:
-    """k eigenpairs, passing over islands and, on what may be a curve, harmonics of the first."""
-    points, roughness = graph.edges.index.points, graph.roughness
-    xp, root, plain = namespace(points), operator.root, operator.factor is None
-    n, spare = len(root), 0 if plain or k == 1 else SPARE
-    if curve and 1 < k < n / 4 and n >= 100:
-        value, first = operator.eigenpairs(k if plain else 1, operator.without_constant, rng)
-        v = first[:, 0].copy()
-        rate = 1 - float(v @ kernels(v).multiplier(operator.matrix)(v))
-        across = without_functions_of(v, root, knot_count(v / root, rate, points, roughness))
-        if not plain or (across(first[:, 1:2]) ** 2).sum() < 1 - HARMONIC:
-            count = max(k - 1, CROSS_MODES) if plain else k - 1 + spare
-            values, vectors = operator.eigenpairs(count, across, rng)
-            if plain:
-                linear = root[:, None] * points
-                vectors[:, :CROSS_MODES] = straightened(
-                    values[:CROSS_MODES], vectors[:, :CROSS_MODES], linear
-                )
-                vectors *= orientation(vectors / root[:, None])
-            values = xp.concatenate([value[:1], values])
-            return _broad(values, xp.concatenate([first[:, :1], vectors], axis=1), k, spare)
-        return value, first
-    return _broad(
-        *operator.eigenpairs(min(n - 1, k + spare), operator.without_constant, rng), k, spare
-    )
-
-
-def _broad(values: Array, vectors: Array, k: int, spare: int) -> tuple[Array, Array]:
-    """The first k pairs, less up to `spare` whose vectors live on a small island."""
-    squares = vectors * vectors
-    breadth = to_host(1 / (len(vectors) * (squares * squares).sum(axis=0)))
-    islands = np.flatnonzero(breadth[1:] < ISLAND)[: min(spare, len(breadth) - k)] + 1
-    chosen = np.delete(np.arange(len(breadth)), islands)[:k]
-    return values[chosen], vectors[:, chosen]

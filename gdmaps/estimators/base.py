@@ -23,7 +23,7 @@ from gdmaps.estimators.parameters import check_parameters, draw_seed
 from gdmaps.gradients.cell_field import CellField
 from gdmaps.gradients.field import Field, Model
 from gdmaps.gradients.fitting import fit_field
-from gdmaps.gradients.importance import shares, squared_gradients
+from gdmaps.gradients.importance import damping, shares, squared_gradients
 from gdmaps.gradients.links import MOST_CODES
 from gdmaps.graph.geometry import Geometry, blend
 from gdmaps.inputs.arguments import Input, Record
@@ -201,12 +201,15 @@ class FieldEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
     def _fit_importances(self, rows: Rows, data: Input, most: int) -> None:
         """Importances from the first `most` distinct rows, which are a random sample."""
         source = rows.source[: max(64, min(most, 2**23 // data.X.shape[1]))]
+        self._damping: Array = 1.0
         squares = self._in_blocks(self._squared_gradients, data.matrix[source], 4)
-        self.feature_importances_ = self._shares(data.weights[source] @ to_host(squares))
+        total = data.weights[source] @ to_host(squares)
+        self._damping = damping(self._fitted_field(), rows.X, self._spread, total)
+        self.feature_importances_ = self._shares(total * to_host(self._damping))
 
     def _squares_by_output(self, matrix: Array, most: int | None = None) -> Array:
         X = self._schema.metric_rows(matrix)
-        return squared_gradients(self._fitted_field(), X, self._spread, most)
+        return squared_gradients(self._fitted_field(), X, self._spread, most) * self._damping
 
     def _squared_gradients(self, matrix: Array) -> Array:
         """Each row's squared gradients per deviation, over the outputs or 3 likeliest classes."""
@@ -216,8 +219,8 @@ class FieldEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         """Squared gradients as importances of the caller's columns."""
         return self._schema.gather(shares(squares, to_host(self._spread) > 0))
 
-    def _jacobians(self, matrix: Array, **options: Any) -> Array:
-        jacobians = self._fitted_field().jacobians(self._schema.metric_rows(matrix), **options)
+    def _jacobians(self, matrix: Array, most: int | None = None) -> Array:
+        jacobians = self._fitted_field().jacobians(self._schema.metric_rows(matrix), most=most)
         return self._schema.pull_back(jacobians, matrix)
 
     def _target(self) -> Target:

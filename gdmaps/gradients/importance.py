@@ -6,6 +6,9 @@ from gdmaps.compute.device import Array, dense, namespace
 from gdmaps.gradients.field import Field
 from gdmaps.inputs.projection import Projection
 
+PROBED_ROWS, PROBED_COLUMNS, MOST_PROBED_COLUMNS = 96, 4, 128
+NUDGE = 0.005  # deviations
+SLACK = 2.0  # how many times the slope may overstate the change over a deviation
 LONGEST_LEAP = 0.4  # of a column's range; one deviation of a uniform column is 0.29 of it
 
 
@@ -22,6 +25,28 @@ def squared_gradients(field: Field, X: Array, spread: Array, most: int | None) -
         leap = warp.slope(dense(X)) * spread / (xp.ptp(warp.heights, axis=1) + 1e-300)
         steps = (spread / xp.maximum(1, leap / LONGEST_LEAP))[:, None]
     return (field.jacobians(X, most=most, own_units=False) * steps) ** 2
+
+
+def damping(field: Field, X: Array, spread: Array, squares: np.ndarray) -> Array:
+    """A factor for each column's importance: below 1 if the field swings back and forth along it.
+
+    Along a date or a place code the slope can be steep though a whole deviation changes little.
+    X holds the first distinct rows, and `squares` their summed squared gradients.
+    """
+    xp, X = namespace(spread), X[:PROBED_ROWS]
+    if not isinstance(field.projection, Projection) or X.shape[1] > MOST_PROBED_COLUMNS:
+        return xp.ones_like(spread)
+    leading = xp.asarray(np.argsort(-squares)[:PROBED_COLUMNS])
+    X = xp.where(xp.isnan(X), field.projection.warp.fill, X)
+    inward = xp.where(X > field.projection.warp.fill, -spread, spread)
+    moves = xp.eye(X.shape[1])[leading][:, None] * inward
+    rows = xp.concatenate([X[None], X + NUDGE * moves, X + moves]).reshape(-1, X.shape[1])
+    folds = xp.tile(field.folds[: len(X)], 1 + 2 * len(leading))
+    values = field.model.evaluate(field.projection(rows), folds).reshape(1 + 2 * len(leading), -1)
+    near, far = ((values[1:] - values[0]) ** 2).sum(axis=1).reshape(2, -1)
+    factors = xp.ones_like(spread)
+    factors[leading] = xp.minimum(1, ((SLACK * NUDGE) ** 2 * far + 1e-300) / (near + 1e-300))
+    return factors
 
 
 def shares(squares: np.ndarray, varies: np.ndarray) -> np.ndarray:

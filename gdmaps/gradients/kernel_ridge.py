@@ -58,7 +58,7 @@ class Kernel:
 def distances(a: Array, b: Array) -> tuple[Array, Array]:
     """Distances r between the rows of a and b in each cell, and exp(-r)."""
     xp = namespace(a)
-    a2, b2 = (xp.einsum("bir,bir->bi", p, p)[:, :, None] for p in (a, b))
+    a2, b2 = (kernels(p).squared_lengths(p)[:, :, None] for p in (a, b))
     if a.shape[1] < a.shape[2]:  # for few rows, widening b would cost more than two additions
         distance = (-2 * a) @ b.swapaxes(1, 2) + a2 + b2.swapaxes(1, 2)
     else:
