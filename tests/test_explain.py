@@ -29,6 +29,15 @@ def test_importances_are_squared_gradients_per_deviation(make, case):
     assert_allclose(explain.importances(model, X), squares / squares.sum(), atol=1e-6)
 
 
+def test_a_fast_ripple_does_not_outrank_the_trend():
+    X = np.random.default_rng(0).uniform(-1, 1, (3000, 3))
+    y = X[:, 0] + 0.15 * np.sin(
+        25 * X[:, 1]
+    )  # the ripple's squared gradient is 7 times the trend's
+    model = GradientLayout(random_state=0).fit(X, y)
+    assert model.skill_ > 0.98 and model.feature_importances_[0] > 0.6
+
+
 def test_each_class_has_its_own_columns(make, case):
     y = np.where(case.X[:, 0] > 0.5, "right", np.where(case.X[:, 1] > 0, "up", "down"))
     table = explain.class_importances(make().fit(case.X, y), case.X).to_pandas()

@@ -104,3 +104,4 @@ def test_version_1_files_open_whole(name):
     for method in ("transform", "gradients", "outside_score"):
         assert_same(getattr(model, method)(rows), recorded[name][method], 1e-6)
     assert explain.quality(model).overall.loss == pytest.approx(recorded[name]["loss"])
+    assert_same(explain.importances(model, rows), recorded[name]["importances"], 1e-6)

@@ -161,7 +161,8 @@ class Search:
             asked, cost = to_host((z - z.mean(axis=0)).T @ current.trial.pulls).astype(float)
             asked, cost = ((m + m.T) / abs(2 * np.trace(m) + 1e-30) for m in (asked, cost))
             values, vectors = np.linalg.eigh(cost)
-            values = np.abs(values) + 1e-4 * np.abs(values).max() + 1e-30
+            # The floor keeps the tiny difference between two near-copies from being magnified.
+            values = np.abs(values) + 1e-2 * np.abs(values).max() + 1e-30
             scaled = vectors / np.sqrt(values)
             signal, axes = np.linalg.eigh(scaled.T @ (asked - cost) @ scaled)
             factors = np.exp(0.5 * contrast(1 + signal, 1))
