@@ -38,7 +38,7 @@ def damping(field: Field, X: Array, spread: Array, squares: np.ndarray) -> Array
         return xp.ones_like(spread)
     leading = xp.asarray(np.argsort(-squares)[:PROBED_COLUMNS])
     X = xp.where(xp.isnan(X), field.projection.warp.fill, X)
-    inward = xp.where(X > field.projection.warp.fill, -spread, spread)
+    inward = xp.where(field.projection.warp.fill < X, -spread, spread)
     moves = xp.eye(X.shape[1])[leading][:, None] * inward
     rows = xp.concatenate([X[None], X + NUDGE * moves, X + moves]).reshape(-1, X.shape[1])
     folds = xp.tile(field.folds[: len(X)], 1 + 2 * len(leading))
