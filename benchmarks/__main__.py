@@ -39,7 +39,7 @@ def main() -> None:
         "robustness": lambda: call("honesty.robustness", folder()),
         "explanations": lambda: call("honesty.explanations", folder()),
         "subspace": lambda: call("linear.subspace", folder()),
-        "metrics": lambda: call("linear.metrics", folder(), 2000),
+        "metrics": lambda: call("linear.metrics", folder(), 1500),
         "estimators": lambda: call("linear.estimators"),
         "partial-labels": lambda: call("published.partial_labels", folder("partly-labelled")),
         "convergence": lambda: call("published.convergence"),
