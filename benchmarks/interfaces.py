@@ -22,7 +22,7 @@ from gdmaps.files import read_table
 
 def _jobs(data: Split, folder: Path) -> dict[str, Any]:
     X, y, csv = data.X, data.y, folder / "in.csv"
-    frame = pd.DataFrame(X).rename(columns=str)
+    frame = pd.DataFrame(X).add_prefix("x")
     frame.assign(y=y).to_csv(csv, index=False)
     cells = anndata.AnnData(
         X, pd.DataFrame({"y": pd.Categorical(y)}, index=map(str, range(len(y))))
