@@ -138,7 +138,9 @@ def searches(sets: list[Split]) -> None:
     seconds = timed(descent_neighbors, synthetic(5000).X, 15, 0, -1)[1]
     header("data", "cells s", "recall", "pynndescent s", "recall", "its start-up s")
     for data in sets:
-        points = GradientDiffusionMap(1, supervision=0).fit(data.X)._geometry.index.points
+        points = (
+            GradientDiffusionMap(1, supervision=0).fit(data.X).fitted_.space.geometry.index.points
+        )
 
         def by_cells(points: np.ndarray) -> np.ndarray:
             return NeighborIndex.build(points, "cells").tuned(15).own_neighbors(15)[0]

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from gdmaps.embedding.eigenpairs import diffusion_eigenpairs as diffusion_eigenpairs
     from gdmaps.embedding.laplacian import normalized_laplacian as normalized_laplacian
+    from gdmaps.errors import InputError as InputError
     from gdmaps.estimators.diffusion_map import GradientDiffusionMap as GradientDiffusionMap
     from gdmaps.estimators.layout import GradientLayout as GradientLayout
     from gdmaps.estimators.outer_product import GradientOuterProduct as GradientOuterProduct
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
     from gdmaps.persistence import load as load
     from gdmaps.persistence import save as save
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _HOMES = {
     "GradientDiffusionMap": "estimators.diffusion_map",
@@ -36,6 +37,7 @@ _HOMES = {
     "affinity_matrix": "graph.weights",
     "normalized_laplacian": "embedding.laplacian",
     "diffusion_eigenpairs": "embedding.eigenpairs",
+    "InputError": "errors",
     "save": "persistence",
     "load": "persistence",
 }

@@ -1,16 +1,18 @@
 """gdmaps for AnnData, in scanpy's manner. Needs the ``anndata`` extra."""
 
 import warnings
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
-from gdmaps.compute.device import to_host
+from gdmaps.compute.arrays import is_sparse
+from gdmaps.errors import InputError, Parameter
 from gdmaps.estimators.diffusion_map import GradientDiffusionMap
 from gdmaps.estimators.layout import GradientLayout
+from gdmaps.explain.opening import on_cpu
 from gdmaps.explain.predictions import predictions
+from gdmaps.inputs.schema import AnnDataSource
 
 try:
     import pandas as pd
@@ -48,8 +50,15 @@ def embed(
     n_comps : int or "auto"
         The number of diffusion coordinates.
     key_added : str, default="gdmap"
-    random_state, **parameters
+        The stem of the keys that are written.
+    random_state : int, RandomState, Generator or None, default=0
+    **parameters
         Those of `GradientLayout`, and `diffusion_time`.
+
+    Returns
+    -------
+    GradientLayout
+        Fitted, for `map_query` and `gdmaps.explain`.
 
     Notes
     -----
@@ -57,9 +66,20 @@ def embed(
     `obsp["gdmap_connectivities"]`, `uns["gdmap"]` and, unless `use_rep` is given,
     `var["gdmap_importance"]`. If `adata` has no neighbour graph of its own, this one also
     becomes the default that `scanpy.tl.leiden` finds.
+
+    Examples
+    --------
+    >>> cells = AnnData(np.random.default_rng(0).normal(size=(200, 10)))
+    >>> cells.obs["kind"] = np.where(cells.X[:, 0] > 0, "a", "b")
+    >>> model = embed(cells, "kind")
+    >>> cells.obsm["X_gdmap"].shape
+    (200, 2)
     """
     X = matrix_of(adata, layer, use_rep)
-    y, owners = (None if key is None else _entry(adata.obs, key, "obs") for key in (target, groups))
+    y, owners = (
+        None if key is None else _entry(adata.obs, "obs", key, name)
+        for name, key in (("target", target), ("groups", groups))
+    )
     for_layout = {name: parameters.pop(name) for name in LAYOUT_ONLY if name in parameters}
     diffusion = GradientDiffusionMap(n_comps, random_state=random_state, **parameters)
     model = GradientLayout.from_map(diffusion.fit(X, y, groups=owners), **for_layout)
@@ -95,8 +115,25 @@ def map_query(query: AnnData, model: Any, *, key_added: str = "gdmap") -> None:
     Genes are matched by name, and one that the query lacks takes its median in the reference.
     The query must be normalised as the reference was, and have the same layer or representation.
 
+    Parameters
+    ----------
+    query : AnnData
+    model : what `embed` returned, or a saved copy of it
+    key_added : str, default="gdmap"
+        The stem of the keys that are written.
+
+    Notes
+    -----
     With the default key it writes `obsm["X_gdmap"]`, and in `obs` `gdmap_outside` (above 1, the
     cell is unlike the reference), `gdmap_predicted` and, for classes, `gdmap_confidence`.
+
+    Examples
+    --------
+    >>> cells = AnnData(np.random.default_rng(0).normal(size=(200, 10)))
+    >>> cells.obs["kind"] = np.where(cells.X[:, 0] > 0, "a", "b")
+    >>> map_query(query := cells[150:].copy(), embed(cells[:150].copy(), "kind"))
+    >>> list(query.obs)
+    ['kind', 'gdmap_predicted', 'gdmap_confidence', 'gdmap_outside']
     """
     X = query_matrix(query, model)
     placed, columns = model.transform(X), predictions(model, X)
@@ -108,12 +145,14 @@ def map_query(query: AnnData, model: Any, *, key_added: str = "gdmap") -> None:
 def matrix_of(adata: AnnData, layer: str | None, use_rep: str | None) -> Any:
     """The matrix that the two keys select, in memory."""
     if layer is not None and use_rep is not None:
-        raise ValueError("Give layer or use_rep, not both.")
+        raise InputError("Give ", Parameter("layer"), " or ", Parameter("use_rep"), ", not both.")
     if use_rep not in (None, "X"):
-        return np.asarray(_entry(adata.obsm, use_rep, "obsm"))
-    X = adata.X if layer is None else _entry(adata.layers, layer, "layers")
+        return np.asarray(_entry(adata.obsm, "obsm", use_rep, "use_rep"))
+    X = adata.X if layer is None else _entry(adata.layers, "layers", layer, "layer")
     if X is None:
-        raise ValueError("This AnnData has no X. Name a layer, or use_rep.")
+        raise InputError(
+            "This AnnData has no X. Give ", Parameter("layer"), " or ", Parameter("use_rep"), "."
+        )
     return X[:] if adata.isbacked else X
 
 
@@ -125,22 +164,26 @@ def remember_source(model: Any, adata: AnnData, layer: str | None, use_rep: str 
         if use_rep is None
         else (f"{use_rep}_{j}" for j in range(model.n_features_in_))
     )
-    model._schema = replace(model._schema, names=tuple(map(str, names)))
-    model.anndata_source_ = {"layer": layer, "use_rep": use_rep}
-    model._learned = (*model._learned, "anndata_source_")
+    source = AnnDataSource(layer, use_rep)
+    model.fitted_ = model.fitted_.from_anndata(tuple(map(str, names)), source)
 
 
 def query_matrix(query: AnnData, model: Any) -> Any:
     """The query's values in the reference's columns."""
-    if not hasattr(model, "anndata_source_"):
-        raise ValueError("This model was not fitted on an AnnData. Use gdmaps.anndata.embed.")
-    X, genes = matrix_of(query, **model.anndata_source_), pd.Index(model._schema.columns)
-    if model.anndata_source_["use_rep"] is not None or genes.equals(query.var_names):
+    space = on_cpu(model).space
+    if (source := space.schema.anndata) is None:
+        raise InputError(
+            "This model was not fitted on an AnnData. Use gdmaps.anndata.embed.", parameter="model"
+        )
+    X, genes = matrix_of(query, source.layer, source.use_rep), pd.Index(space.schema.columns)
+    if source.use_rep is not None or genes.equals(query.var_names):
         return X
     for names in (genes, query.var_names):
         if repeated := list(genes.intersection(names[names.duplicated()])):
-            raise ValueError(
-                f"The gene name {repeated[0]!r} repeats. Call var_names_make_unique()."
+            raise InputError(
+                f"The gene name {repeated[0]!r} repeats. Call var_names_make_unique().",
+                column=repeated[0],
+                parameter="query",
             )
     shared = np.flatnonzero(query.var_names.isin(genes))
     at = genes.get_indexer(query.var_names[shared])
@@ -149,14 +192,18 @@ def query_matrix(query: AnnData, model: Any) -> Any:
         counts = f"{len(absent)} of the reference's {len(genes)} genes"
         message = f"The query lacks {counts}, such as {genes[absent[0]]!r}."
         if len(shared) < LEAST_SHARED * len(genes):
-            raise ValueError(f"{message} Check that both name their genes in the same way.")
+            raise InputError(
+                f"{message} Check that both name their genes in the same way.",
+                column=genes[absent[0]],
+                parameter="query",
+            )
         warnings.warn(f"{message} Each takes its median in the reference.", stacklevel=3)
-    if not sp.issparse(X):
+    if not is_sparse(X):
         matched = np.full((X.shape[0], len(genes)), np.nan, np.result_type(X.dtype, np.float32))
         matched[:, at] = X[:, shared]
         return matched
     # An absent gene whose median is 0 needs no entry, which keeps the matrix sparse.
-    marked = absent[to_host(model._geometry.projection.warp.fill)[absent] != 0]
+    marked = absent[space.fill[absent] != 0]
     gaps = sp.csr_array(np.full((X.shape[0], len(marked)), np.nan, np.float32))
     both = sp.hstack([sp.csr_array(X)[:, shared], gaps], format="csr")
     return sp.csr_array(
@@ -164,9 +211,10 @@ def query_matrix(query: AnnData, model: Any) -> Any:
     )
 
 
-def _entry(container: Any, key: Any, name: str) -> Any:
+def _entry(container: Any, name: str, key: Any, parameter: str) -> Any:
     if key not in container:
-        raise ValueError(
-            f"{name} has no {key!r}. It has: {', '.join(map(str, container)) or 'nothing'}."
+        raise InputError(
+            f"{name} has no {key!r}. It has: {', '.join(map(str, container)) or 'nothing'}.",
+            parameter=parameter,
         )
     return container[key]

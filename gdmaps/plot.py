@@ -8,9 +8,12 @@ import numpy as np
 from gdmaps import explain
 from gdmaps.compute.device import dense
 from gdmaps.compute.transfer import on_host
+from gdmaps.errors import Column, InputError, Parameter
 from gdmaps.explain.colours import PALETTE, UNLABELLED, Colouring, plane
-from gdmaps.explain.fitted import Fitted
+from gdmaps.explain.opening import on_cpu
 from gdmaps.inputs.tables import is_table
+from gdmaps.model.embeddings import Layout
+from gdmaps.model.fitted import FittedModel
 
 try:
     import matplotlib.pyplot as plt
@@ -36,14 +39,30 @@ def embedding(model: Any, color: Any = None, *, X: Any = None, ax: Axes | None =
     ----------
     model : fitted GradientLayout or GradientDiffusionMap
     color : array of shape (n_samples,), or the name of a column of X, optional
-    X : the fitted rows, needed only to look up a column by name
+    X : the fitted rows, optional
+        Needed only to look up a column by name.
     ax : matplotlib axes, optional
+        By default, those of a new figure.
+
+    Returns
+    -------
+    matplotlib axes
+
+    Examples
+    --------
+    >>> from gdmaps import GradientLayout
+    >>> X = np.random.default_rng(0).normal(size=(300, 3))
+    >>> model = GradientLayout(random_state=0).fit(X, X[:, 2] > 0)
+    >>> embedding(model, "x0", X=X).has_data()
+    True
     """
-    fitted, ax = Fitted(model), _axes(ax)
-    positions = plane(fitted.embedding)
+    fitted, ax = on_cpu(model), _axes(ax)
+    positions = plane(fitted.picture())
     colouring, title = _colouring(fitted, color, X)
     if len(colouring.values) != len(positions):
-        raise ValueError(f"color has {len(colouring.values)} values for {len(positions)} rows.")
+        raise InputError(
+            Parameter("color"), f" has {len(colouring.values)} values for {len(positions)} rows."
+        )
     rows = colouring.drawing_order(MOST_DRAWN)
     style = {"s": _area(len(rows)), "linewidths": 0, "rasterized": len(rows) > 5000}
     _scatter(ax, positions[rows], colouring.values[rows], colouring, positions, style)
@@ -57,9 +76,28 @@ def new_rows(model: Any, X: Any, *, ax: Axes | None = None) -> Axes:
     """New rows, coloured by their prediction, over the fitted ones in pale.
 
     A cross marks a row that lies outside the fitted data, whose position is not to be believed.
+
+    Parameters
+    ----------
+    model : fitted GradientLayout or GradientDiffusionMap
+    X : array, sparse matrix or data frame of shape (n_samples, n_features)
+    ax : matplotlib axes, optional
+        By default, those of a new figure.
+
+    Returns
+    -------
+    matplotlib axes
+
+    Examples
+    --------
+    >>> from gdmaps import GradientLayout
+    >>> X = np.random.default_rng(0).normal(size=(300, 3))
+    >>> model = GradientLayout(random_state=0).fit(X, X[:, 2] > 0)
+    >>> new_rows(model, X[:9] + 100).get_xlabel()
+    'x: 9 of 9 new rows lie outside the fitted data'
     """
-    fitted, ax = Fitted(model), _axes(ax)
-    positions, (colouring, _) = plane(fitted.embedding), _colouring(fitted, None, None)
+    fitted, ax = on_cpu(model), _axes(ax)
+    positions, colouring = plane(fitted.picture()), Colouring.by_target(fitted.record)
     rows = colouring.drawing_order(MOST_DRAWN)
     style: dict[str, Any] = {
         "s": _area(len(rows)),
@@ -94,8 +132,26 @@ def new_rows(model: Any, X: Any, *, ax: Axes | None = None) -> Axes:
 def arrows(model: Any, X: Any, columns: Any = 5, *, ax: Axes | None = None) -> Axes:
     """Arrows along which columns grow over the rows of X. A longer arrow is a closer fit.
 
-    `columns` is a list of names, or how many of the most important to draw. Axes that are empty
-    get the embedding first.
+    Parameters
+    ----------
+    model : fitted GradientLayout or GradientDiffusionMap
+    X : array, sparse matrix or data frame of shape (n_samples, n_features)
+    columns : int or list of str, default=5
+        Their names, or how many of the most important to draw.
+    ax : matplotlib axes, optional
+        By default, those of a new figure. Axes that are empty get the embedding first.
+
+    Returns
+    -------
+    matplotlib axes
+
+    Examples
+    --------
+    >>> from gdmaps import GradientLayout
+    >>> X = np.random.default_rng(0).normal(size=(300, 3))
+    >>> model = GradientLayout(random_state=0).fit(X, X[:, 2] > 0)
+    >>> arrows(model, X, ["x2"]).texts[-1].get_text()
+    'x2'
     """
     ax = _axes(ax)
     if not ax.has_data():
@@ -105,7 +161,7 @@ def arrows(model: Any, X: Any, columns: Any = 5, *, ax: Axes | None = None) -> A
     if isinstance(columns, int):
         rank = np.linalg.norm(directions.values, axis=0)
         if model.target_type_ is not None:
-            schema = Fitted(model).schema
+            schema = model.fitted_.space.schema
             rank = rank * schema.expand(model.feature_importances_[schema.source])
         columns = [directions.columns[j] for j in np.argsort(-rank)[:columns] if rank[j] > 0]
     placed, taken = plane(placed), list[np.ndarray]()
@@ -134,7 +190,29 @@ def arrows(model: Any, X: Any, columns: Any = 5, *, ax: Axes | None = None) -> A
 
 
 def importances(model: Any, X: Any = None, *, top: int = 12, ax: Axes | None = None) -> Axes:
-    """Bars for the most important columns: overall, or over the rows of X."""
+    """Bars for the most important columns: overall, or over the rows of X.
+
+    Parameters
+    ----------
+    model : fitted gdmaps estimator
+    X : array, sparse matrix or data frame of shape (n_samples, n_features), optional
+    top : int, default=12
+        How many columns to show.
+    ax : matplotlib axes, optional
+        By default, those of a new figure.
+
+    Returns
+    -------
+    matplotlib axes
+
+    Examples
+    --------
+    >>> from gdmaps import GradientLayout
+    >>> X = np.random.default_rng(0).normal(size=(300, 3))
+    >>> model = GradientLayout(random_state=0).fit(X, X[:, 2] > 0)
+    >>> importances(model).get_yticklabels()[0].get_text()
+    'x2'
+    """
     leading, ax = explain.importances(model, X).top(top), _axes(ax)
     ax.barh(range(len(leading)), list(leading.values()), color=PALETTE[0])
     ax.set_yticks(range(len(leading)), [_short(name) for name in leading], **_TEXT)
@@ -146,8 +224,27 @@ def importances(model: Any, X: Any = None, *, top: int = 12, ax: Axes | None = N
 
 
 def spectrum(model: Any, *, ax: Axes | None = None) -> Axes:
-    """The model's eigenvalues, in the order of its components."""
-    values, ax = Fitted(model).model.eigenvalues_, _axes(ax)
+    """The model's eigenvalues, in the order of its components.
+
+    Parameters
+    ----------
+    model : fitted gdmaps estimator
+    ax : matplotlib axes, optional
+        By default, those of a new figure.
+
+    Returns
+    -------
+    matplotlib axes
+
+    Examples
+    --------
+    >>> from gdmaps import GradientLayout
+    >>> X = np.random.default_rng(0).normal(size=(300, 3))
+    >>> model = GradientLayout(random_state=0).fit(X, X[:, 2] > 0)
+    >>> spectrum(model).get_ylabel()
+    'eigenvalue'
+    """
+    values, ax = model.eigenvalues_, _axes(ax)
     ax.plot(range(1, len(values) + 1), values, "o-", color=PALETTE[0], markersize=4)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     ax.set(xlabel="component", ylabel="eigenvalue")
@@ -156,7 +253,28 @@ def spectrum(model: Any, *, ax: Axes | None = None) -> Axes:
 
 
 def overview(model: Any, X: Any = None, *, figure: Figure | None = None) -> Figure:
-    """The picture, the importances and the quality summary. Given X, the column arrows too."""
+    """The picture, the importances and the quality summary.
+
+    Parameters
+    ----------
+    model : fitted GradientLayout or GradientDiffusionMap
+    X : the fitted rows, optional
+        Adds the column arrows.
+    figure : matplotlib figure, optional
+        An empty one to draw in.
+
+    Returns
+    -------
+    matplotlib figure
+
+    Examples
+    --------
+    >>> from gdmaps import GradientLayout
+    >>> X = np.random.default_rng(0).normal(size=(300, 3))
+    >>> model = GradientLayout(random_state=0).fit(X, X[:, 2] > 0)
+    >>> len(overview(model, X).axes)
+    3
+    """
     figure = figure or plt.figure(figsize=(12, 6.5), layout="constrained")
     axes = figure.subplot_mosaic("PI;PQ", width_ratios=[1.7, 1], height_ratios=[1.7, 1])
     embedding(model, ax=axes["P"])
@@ -184,14 +302,16 @@ def _short(text: str) -> str:
     return text if len(text) <= 30 else text[:29] + "…"
 
 
-def _colouring(fitted: Fitted, color: Any, X: Any) -> tuple[Colouring, str]:
+def _colouring(fitted: FittedModel[Any], color: Any, X: Any) -> tuple[Colouring, str]:
     if color is None:
-        return fitted.colouring(), "" if fitted.record.target is None else "target"
+        return Colouring.by_target(fitted.record), "" if fitted.record.target is None else "target"
     if not isinstance(color, str):
         return Colouring.of(color), str(getattr(color, "name", None) or "")
-    names = [str(name) for name in X.columns] if is_table(X) else list(fitted.schema.columns)
+    names = [str(name) for name in X.columns] if is_table(X) else list(fitted.space.schema.columns)
     if X is None or color not in names:
-        raise ValueError(f"To colour by the column {color!r}, pass an X that has it.")
+        raise InputError(
+            "To colour by the ", Column(color), ", pass an X that has it.", parameter="color"
+        )
     at = names.index(color)
     return Colouring.of(X[X.columns[at]] if is_table(X) else dense(X[:, [at]])[:, 0]), color
 
@@ -256,6 +376,6 @@ def _bare(ax: Axes, model: Any) -> Axes:
     """No ticks: the coordinates have no unit. A layout's two axes share one scale."""
     ax.set(xticks=[], yticks=[])
     ax.spines[:].set_color("#CCCCCC")
-    if hasattr(model, "tightness"):
+    if isinstance(model.fitted_.view, Layout):
         ax.set_aspect("equal", adjustable="datalim")
     return ax

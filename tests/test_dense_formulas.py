@@ -9,7 +9,7 @@ import gdmaps
 from gdmaps import GradientDiffusionMap
 from gdmaps.compute.state import moved
 from gdmaps.gradients.cells import Cells
-from gdmaps.gradients.kernel_ridge import Kernel
+from gdmaps.gradients.covariance import Covariance
 from gdmaps.inputs.labels import Labels
 
 
@@ -98,7 +98,7 @@ def test_held_out_values_and_gradients_equal_a_refit(device, roughness):
     r = np.random.default_rng(0)
     z, y, weights = r.normal(size=(90, 3)), r.normal(size=(90, 2)), r.uniform(0.5, 2, 90)
     folds, along = r.integers(5, size=90), r.normal(size=(90, 1, 2))
-    cells = Cells.fit(*moved((z, Labels(y, weights, folds)), device), Kernel(2, roughness, 0.1))
+    cells = Cells.fit(*moved((z, Labels(y, weights, folds)), device), Covariance(2, roughness, 0.1))
     values = moved(cells.evaluate(*moved((z, folds), device)), "cpu")
     gradients = moved(cells.evaluate(*moved((z, folds, along), device)), "cpu")
 
@@ -118,7 +118,7 @@ def test_held_out_values_and_gradients_equal_a_refit(device, roughness):
 
 
 def test_steepest_rise_of_one_output_is_the_trapezoid_rule(device):
-    from gdmaps.compute.device import backend
+    from gdmaps.compute.device import backend_of
 
     r = np.random.default_rng(0)
     (z, v), f, index = (
@@ -127,6 +127,6 @@ def test_steepest_rise_of_one_output_is_the_trapezoid_rule(device):
         r.integers(30, size=(30, 5)),
     )
     ends, out = moved((z, f, np.ones((30, 1)), v), device), moved(np.empty((30, 5)), device)
-    backend(device).steepest_rises(ends, ends, moved(index.astype("i4"), device), out)
+    backend_of(device).steepest_rises(ends, ends, moved(index.astype("i4"), device), out)
     expected = ((v[:, None] + v[index]) / 2 * (z[index] - z[:, None])).sum(axis=2) ** 2
     assert_allclose(moved(out, "cpu"), expected)

@@ -76,7 +76,7 @@ def test_bad_files_say_what_is_wrong(case, tmp_path):
         with pytest.raises(ValueError, match=message):
             gdmaps.load(path)
     for manifest, message in (
-        ({"version": 2, "model": None}, "version 2, newer"),
+        ({"version": 3, "gdmaps": "9.0"}, "version 3, newer.*to 9.0"),
         ({"version": 1, "model": ["os.system", ["dict", {}]]}, "damaged"),
     ):
         with zipfile.ZipFile(path, "w") as archive:

@@ -14,7 +14,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         from gdmaps.cli import commands
 
         with warnings.catch_warnings(record=True) as caught:
-            lines = getattr(commands, options.command)(options)
+            lines = (commands.embed if options.command == "embed" else commands.apply)(options)
     except KeyboardInterrupt:
         print("gdmaps: interrupted; nothing was written.", file=sys.stderr)
         return 130

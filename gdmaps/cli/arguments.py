@@ -72,7 +72,7 @@ def _add_reading(command: argparse.ArgumentParser) -> None:
     add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark: . or ,")
     add("--header-row", type=int, metavar="N", help="the row of column names, from 1")
     add("--no-header", action="store_true", help="call the columns column_1, column_2, ...")
-    add("--missing", action="append", default=[], metavar="VALUE", help="marks a missing cell")
+    add("--missing", action="append", default=[], metavar="VALUE", help="marks a missing entry")
     add("--text", help="columns to read as labels", **_MANY)
     add("--encoding", default="utf-8")
     add("--day-first", action="store_const", const=True, help="01/02/2024 is in February")

@@ -12,6 +12,7 @@ import pandas as pd
 import gdmaps
 from gdmaps.atomic import replacing
 from gdmaps.cli.source import find, in_terms_of, listed, read, row_names
+from gdmaps.errors import InputError, blaming
 from gdmaps.explain import importances, quality, report
 from gdmaps.explain.predictions import predictions
 from gdmaps.files import Table, write_csv
@@ -28,10 +29,12 @@ def embed(options: Namespace) -> list[str]:
     group = find(table, [options.group], "which --group names")[0] if options.group else None
     names = row_names(table, adata, options.id)
     if options.id and names.name in targets:
-        raise ValueError(f"{table.path}: column {names.name!r} is both --id and --target.")
+        raise InputError(
+            f"{table.path}: column {names.name!r} is both --id and --target.", column=names.name
+        )
     X = _features(table, adata, options, [*targets, group, names.name if options.id else "row_id"])
     y = table.frame[targets[0] if len(targets) == 1 else targets]
-    with in_terms_of(table, listed(targets), group or ""):
+    with in_terms_of(table, options, y=targets, groups=[group or ""]):
         models = _fit(options, X, y, None if group is None else table.frame[group])
     model = models[0]
     if adata is not None:
@@ -56,15 +59,16 @@ def apply(options: Namespace) -> list[str]:
     _check_outputs([options.file, options.model], [options.out, options.png])
     figures: Any = _plotting() if options.png else None
     model = gdmaps.load(options.model).set_params(n_jobs=options.n_jobs)
-    encoding = model._schema.table
+    schema = model.fitted_.space.schema
+    encoding = schema.table
     kinds = dict(zip(encoding.columns, encoding.kinds, strict=True)) if encoding else {}
     labels = [name for name, kind in kinds.items() if kind == "label"]
     table, adata = read(options, labels + [options.id] * bool(options.id))
     if adata is None:
-        needed = [name for name in model._schema.columns if kinds.get(name) != "left out"]
+        needed = [name for name in schema.columns if kinds.get(name) != "left out"]
         X = table.frame[find(table, needed, "which the model needs")].set_axis(needed, axis=1)
         X = X.reindex(columns=encoding.columns) if encoding else X.to_numpy()
-    with in_terms_of(table):
+    with in_terms_of(table, options):
         X = X if adata is None else gdmaps.anndata.query_matrix(adata, model)
         placed, verdicts = model.transform(X), pd.DataFrame(predictions(model, X))
     names = row_names(table, adata, options.id)
@@ -87,25 +91,26 @@ def _plotting() -> Any:
 def _features(table: Table, adata: Any, options: Namespace, reserved: list[Any]) -> Any:
     if adata is not None:
         if options.keep or options.drop:
-            raise ValueError(f"{table.path}: --keep and --drop are for tables; subset genes first.")
-        with in_terms_of(table):
+            raise InputError(f"{table.path}: --keep and --drop are for tables; subset genes first.")
+        with in_terms_of(table, options):
             return gdmaps.anndata.matrix_of(adata, options.layer, options.use_rep)
     if options.layer or options.use_rep:
-        raise ValueError(f"{table.path}: --layer and --use-rep are for h5ad files.")
+        raise InputError(f"{table.path}: --layer and --use-rep are for h5ad files.")
     unwanted = {*reserved, *find(table, options.drop, "which --drop names")}
     wanted = find(table, options.keep, "which --keep names") or table.frame.columns
     if not (columns := [name for name in dict.fromkeys(wanted) if name not in unwanted]):
-        raise ValueError(f"{table.path}: no column is left to predict the target from.")
+        raise InputError(f"{table.path}: no column is left to predict the target from.")
     return table.frame[columns]
 
 
 def _fit(options: Namespace, X: Any, y: Any, groups: Any) -> list[Any]:
     """The models to write: the picture, the diffusion map, or both."""
     names = ("target_type", "metric", "n_neighbors", "supervision", "random_state", "n_jobs")
-    parameters = {name: getattr(options, name) for name in names}
+    parameters = {name: vars(options)[name] for name in names}
     marker = None if options.unlabeled.lower() == "none" else options.unlabeled
     if marker not in (None, "auto") and np.asarray(y[:1]).dtype.kind in "iuf":
-        marker = pd.to_numeric(marker)
+        with blaming("unlabeled"):
+            marker = pd.to_numeric(marker)
     parameters |= {"unlabeled": marker, "verbose": not options.quiet}
     if options.diffusion is None and not options.no_picture:
         layout = gdmaps.GradientLayout(tightness=options.tightness, **parameters)
@@ -118,8 +123,8 @@ def _fit(options: Namespace, X: Any, y: Any, groups: Any) -> list[Any]:
 
 
 def _coordinates(model: Any, values: np.ndarray) -> pd.DataFrame:
-    stems = {"GradientLayout": "picture", "GradientDiffusionMap": "diffusion"}
-    stem = stems.get(type(model).__name__, "component")
+    stems = {gdmaps.GradientLayout: "picture", gdmaps.GradientDiffusionMap: "diffusion"}
+    stem = stems.get(type(model), "component")
     # The cast keeps seven digits, which is more than the coordinates mean and quicker to write.
     names = [f"{stem}_{j + 1}" for j in range(values.shape[1])]
     return pd.DataFrame(values.astype(np.float32), columns=names)
@@ -138,11 +143,11 @@ def _check_outputs(inputs: list[Path], outputs: list[Path | None]) -> None:
             both = path.exists() and other.exists()
             if path.resolve() == other.resolve() or (both and path.samefile(other)):
                 role = "an input" if other in inputs else "named for two outputs"
-                raise ValueError(
+                raise InputError(
                     f"{path} is {role}, and would be overwritten. Choose another name."
                 )
         if path.is_dir() or not path.parent.is_dir():
-            raise ValueError(f"{path} cannot be written: name a file in a folder that exists.")
+            raise InputError(f"{path} cannot be written: name a file in a folder that exists.")
         taken.append(path)
 
 
@@ -171,7 +176,7 @@ def _what_was_learnt(model: Any, targets: list[str]) -> list[str]:
     kind = "numbers" if model.target_type_ == "regression" else "yes-or-no labels"
     if model.target_type_ == "classification":
         kind = f"{len(model.classes_)} classes ({listed(model.classes_.tolist(), 6)})"
-    unlabelled = int((~model._record.target.labelled).sum())
+    unlabelled = int((~model.fitted_.record.target.labelled).sum())
     without = f"; {unlabelled:,} rows have no label" if unlabelled else ""
     top = (f"{name!r} {share:.0%}" for name, share in importances(model).top(5).items())
     lines += [f"Read the target {listed(targets)} as {kind}{without}.", str(quality(model))]

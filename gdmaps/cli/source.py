@@ -2,7 +2,6 @@
 
 import dataclasses
 import difflib
-import re
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -11,15 +10,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gdmaps.errors import InputError, InPython, Parameter, Part, Row
 from gdmaps.files import ReadOptions, Table, read_table
 
-_FLAGS = "target_type|unlabeled|n_neighbors|supervision|tightness|metric|n_jobs|use_rep"
+_RENAMED = {"n_components": "diffusion"}  # parameters whose option has another name
 
 
 def read(options: Namespace, text: Sequence[str] = ()) -> tuple[Table, Any]:
     """The file's table, with the columns in `text` as labels; for h5ad, `obs` and the AnnData."""
     if options.file.suffix.lower() != ".h5ad":
-        settings = {f.name: getattr(options, f.name) for f in dataclasses.fields(ReadOptions)}
+        settings = {f.name: vars(options)[f.name] for f in dataclasses.fields(ReadOptions)}
         settings |= {"missing": tuple(options.missing), "text": tuple(options.text)}
         table = read_table(options.file, ReadOptions(**settings))
         retyped = [c for c in text if c in table.frame and table.frame[c].dtype.kind in "iufM"]
@@ -34,7 +34,7 @@ def read(options: Namespace, text: Sequence[str] = ()) -> tuple[Table, Any]:
     try:
         adata = read_h5ad(options.file)
     except (OSError, KeyError, TypeError) as error:
-        raise ValueError(f"{options.file}: not a readable h5ad file ({error}).") from error
+        raise InputError(f"{options.file}: not a readable h5ad file ({error}).") from error
     return Table(
         options.file, adata.obs.reset_index(drop=True), np.arange(1, len(adata) + 1), []
     ), adata
@@ -50,7 +50,9 @@ def find(table: Table, names: Sequence[str], why: str) -> list[str]:
     if absent:
         close = difflib.get_close_matches(absent[0], columns, 1)
         hint = f"Did you mean {close[0]!r}?" if close else f"It has {listed(columns)}."
-        raise ValueError(f"{table.path}: there is no column {listed(absent)}, {why}. {hint}")
+        raise InputError(
+            f"{table.path}: there is no column {listed(absent)}, {why}. {hint}", column=absent[0]
+        )
     return found
 
 
@@ -74,24 +76,25 @@ def row_names(table: Table, adata: Any, column: str | None) -> pd.Series:
 
 
 @contextmanager
-def in_terms_of(table: Table, target: str = "", group: str = "") -> Iterator[None]:
-    """Reword the library's errors with the file's name, its row numbers, and flags."""
+def in_terms_of(table: Table, options: Namespace, **columns: Sequence[str]) -> Iterator[None]:
+    """Word the library's errors with the file's name and row numbers, and the command's options.
+
+    `columns` gives the file's columns behind an argument of `fit`, such as y.
+    """
+
+    def word(part: Part) -> str:
+        match part:
+            case Row(position):
+                return f"row {table.rows[position]}"
+            case Parameter("X"):
+                return "the table"
+            case Parameter(name) if name in columns:
+                return f"column {listed(columns[name])}"
+            case Parameter(name, value) if (option := _RENAMED.get(name, name)) in options:
+                return f"--{option.replace('_', '-')}" + ("" if value is ... else f"={value}")
+        return "" if isinstance(part, InPython) else str(part)
+
     try:
         yield
-    except ValueError as error:
-        text = re.sub(
-            r"\brow (\d+)(?: \(counting from 0\))?",
-            lambda match: f"row {table.rows[min(int(match[1]), len(table.rows) - 1)]}",
-            str(error),
-        )
-        text = re.sub(
-            rf"\b({_FLAGS})(?:='?([^\s',.]+)'?)?",
-            lambda m: "--" + m[1].replace("_", "-") + (f"={m[2]}" if m[2] else ""),
-            text,
-        )
-        text = text.replace(" Pass y=None for a plain diffusion map.", "").replace(
-            "n_components", "--diffusion"
-        )
-        text = re.sub(r"^(?:y|The target)\b|(?<=class in )y", lambda _: f"column {target}", text)
-        text = re.sub(r"^groups\b", lambda _: f"column {group!r}", text)
-        raise ValueError(f"{table.path}: {text}") from error
+    except InputError as error:
+        raise error.restated(f"{table.path}: {error.worded(word)}") from error

@@ -1,1 +1,1 @@
-"""Threads, devices, and the kernels that differ between CPU and GPU."""
+"""Threads, devices, and the routines that differ between CPU and GPU."""

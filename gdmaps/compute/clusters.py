@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from gdmaps.compute.device import Array, kernels, map_rows, namespace
+from gdmaps.compute.arrays import Array
+from gdmaps.compute.device import backend, map_rows, namespace
 
 ROWS_PER_CENTRE = 32
 
@@ -19,7 +20,7 @@ def nearest_centres(points: Array, centres: Array, count: int) -> tuple[Array, A
 
     def search(rows: slice) -> Array:
         costs = xp.full((rows.stop - rows.start, count), np.inf, points.dtype)
-        kernels(points).keep_least(points[rows] @ across, norms, index[rows], costs)
+        backend(points).keep_least(points[rows] @ across, norms, index[rows], costs)
         return costs - costs[:, :1]
 
     return index, map_rows(search, points, len(centres))
@@ -53,7 +54,7 @@ def _rebalance(centres: Array, sizes: Array, sample: Array, home: Array) -> Arra
 
 def sum_by(index: Array, rows: Array, count: int) -> Array:
     """Sums of the rows (n, width) that share each index below `count`."""
-    return kernels(rows).sum_by(index, rows, count)
+    return backend(rows).sum_by(index, rows, count)
 
 
 def runs(keys: Array, count: int) -> tuple[Array, Array]:

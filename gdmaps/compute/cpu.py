@@ -1,13 +1,13 @@
-"""CPU kernels. Each is serial and releases the GIL; the caller owns the threads.
+"""The `Backend` of the CPU. Compiled routines are serial and release the GIL.
 
-No kernel calls into another file, because numba's disk cache would not notice a change there.
+None of them calls into another file, because numba's disk cache would not notice a change there.
 """
 
 import ctypes
 import inspect
 from collections.abc import Callable
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 
 import numba
 import numpy as np
@@ -18,25 +18,33 @@ from numba.cpython.unsafe import numbers
 from numba.extending import get_cython_function_address
 
 from gdmaps.compute import memory
+from gdmaps.compute.arrays import Array, Sparse
+from gdmaps.compute.backend import Ends, Linear
 from gdmaps.compute.threads import run_all, slices, thread_count
 
-xp = np
-csr = scipy.sparse.csr_array
-Array = Any
+Function = TypeVar("Function", bound=Callable[..., Any])
 trailing_zeros: Any = numbers.trailing_zeros
 
-BATCH_ROWS = 2**16  # new rows in one pass through the stages
+CPU_BLOCK = 2**20  # a few temporaries of this many elements stay in cache
+BATCH_ROWS = 2**16
 TILE_ROWS = 320
 SCREEN_SLACK = 1e-5  # relative error allowed for in a float32 matrix product
 EDGE_BATCH = 64
 
 
+def block_elements() -> int:
+    return CPU_BLOCK
+
+
+def csr(contents: Any, shape: tuple[int, int] | None = None) -> Sparse:
+    return scipy.sparse.csr_array(contents, shape)
+
+
 def require_memory(needs: dict[str, float]) -> None:
-    """Refuse a job that free memory cannot hold."""
     memory.require(needs, memory.available_bytes)
 
 
-def _kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+def _compiled(function: Function) -> Function:
     options: dict[str, Any] = {
         "nogil": True,
         "error_model": "numpy",
@@ -55,7 +63,7 @@ def _lapack(name: str) -> Callable[..., None]:
     return ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 5)(address)
 
 
-@_kernel
+@_compiled
 def _mirror(matrix: Array) -> None:
     """Copy the upper triangle into the lower, in strips that stay in cache."""
     for strip in range(0, len(matrix), 16):
@@ -65,7 +73,6 @@ def _mirror(matrix: Array) -> None:
 
 
 def invert_positive(matrices: Array) -> Array | None:
-    """Inverses of a (batch, m, m) stack, or None if one is not positive definite."""
     inverses = np.array(matrices, order="C")
     prefix = "s" if inverses.dtype == np.float32 else "d"
     size, status = ctypes.byref(ctypes.c_int(inverses.shape[1])), ctypes.c_int(0)
@@ -78,14 +85,10 @@ def invert_positive(matrices: Array) -> Array | None:
     return inverses
 
 
-@_kernel
+@_compiled
 def warp_values(
     values: Array, columns: Array, knots: Array, heights: Array, tails: Array, out: Array
 ) -> None:
-    """Send values[i, e] through the piecewise-linear map of column columns[e].
-
-    Beyond the end knots the map grows as tails[column, 0] * log1p(excess / tails[column, 1]).
-    """
     last = knots.shape[1] - 1
     for i in range(values.shape[0]):
         for e in range(values.shape[1]):
@@ -117,9 +120,8 @@ def _within(products: Array, i: int, norms: Array, start: int, limit: float) -> 
     return np.int64(bits)
 
 
-@_kernel
+@_compiled
 def keep_least(products: Array, norms: Array, index: Array, costs: Array) -> None:
-    """Fill each row of index and costs with the least of products + norms, ascending."""
     last = index.shape[1] - 1
     for i in range(len(products)):
         for start in range(0, len(norms), 32):
@@ -135,22 +137,22 @@ def keep_least(products: Array, norms: Array, index: Array, costs: Array) -> Non
 
 
 def squared_lengths(vectors: Array) -> Array:
-    """Sums of squares along the last axis."""
     return np.einsum("...r,...r->...", vectors, vectors)
 
 
 def sum_by(index: Array, rows: Array, count: int) -> Array:
-    """Sums of the rows that share each index."""
     ones, starts = np.ones(len(rows), rows.dtype), np.arange(len(rows) + 1)
     return scipy.sparse.csc_array((ones, index, starts), shape=(count, len(rows))) @ rows
 
 
-def add_rows(total: Array, rows: Array, parts: Array) -> None:
-    """total[rows] += parts. A CPU tile is one cell, so no row comes twice."""
-    total[rows] += parts
+@_compiled
+def add_rows(rows: Array, parts: Array, total: Array) -> None:
+    for i in range(len(rows)):
+        for c in range(parts.shape[1]):
+            total[rows[i], c] += parts[i, c]
 
 
-@_kernel
+@_compiled
 def _keep_nearest(
     products: Array,
     norms: Array,
@@ -203,7 +205,6 @@ def scan_lists(
     index: Array,
     squares: Array,
 ) -> None:
-    """Fill index and squares with each query's nearest members of its lists, `own` aside."""
 
     def scan(task: Array) -> None:
         wanted = lists[task].ravel()
@@ -227,9 +228,8 @@ def scan_lists(
     run_all(scan, [by_home[s] for s in slices(len(queries), min(2**27 // pairs, max(share, 128)))])
 
 
-@_kernel
+@_compiled
 def squared_steps(a: Array, b: Array, index: Array, width: int, out: Array) -> None:
-    """out[i, e] = |b[j] - a[i]|² over the first `width` columns, for j = index[i, e]."""
     for i in range(index.shape[0]):
         for e in range(index.shape[1]):
             j, total = index[i, e], 0.0
@@ -238,9 +238,8 @@ def squared_steps(a: Array, b: Array, index: Array, width: int, out: Array) -> N
             out[i, e] = total
 
 
-@_kernel
+@_compiled
 def trapezoid_rises(a: Array, at_a: Array, b: Array, at_b: Array, index: Array, out: Array) -> None:
-    """out[i, e] = |½ (at_a[i] + at_b[j]) (b[j] - a[i])|², for j = index[i, e]."""
     for i in range(index.shape[0]):
         for e in range(index.shape[1]):
             j, total = index[i, e], 0.0
@@ -252,13 +251,8 @@ def trapezoid_rises(a: Array, at_a: Array, b: Array, at_b: Array, index: Array, 
             out[i, e] = total
 
 
-@_kernel
-def steepest_rises(a: tuple[Array, ...], b: tuple[Array, ...], index: Array, out: Array) -> None:
-    """The squared trapezoid rise along each edge, from one gradient at each end.
-
-    An end is (z, f, u, v): its coordinates, the field there, a unit direction among the outputs,
-    and the gradient of u · f. It estimates the rise along u by v, and the rest by the change in f.
-    """
+@_compiled
+def steepest_rises(a: Ends, b: Ends, index: Array, out: Array) -> None:
     (za, fa, ua, va), (zb, fb, ub, vb) = a, b
     for i in range(index.shape[0]):
         for e in range(index.shape[1]):
@@ -277,18 +271,16 @@ def steepest_rises(a: tuple[Array, ...], b: tuple[Array, ...], index: Array, out
             out[i, e] = total
 
 
-def components(graph: Array) -> tuple[int, Array]:
-    """The number of pieces of a symmetric graph, and each row's piece."""
+def components(graph: Sparse) -> tuple[int, Array]:
     # On a symmetric graph strong components are the pieces, and need no transpose.
     return scipy.sparse.csgraph.connected_components(graph, connection="strong")
 
 
-def entry_rows(matrix: Array) -> Array:
-    """The row of each stored entry of a CSR matrix."""
+def entry_rows(matrix: Sparse) -> Array:
     return np.repeat(np.arange(matrix.shape[0], dtype=np.int32), np.diff(matrix.indptr))
 
 
-@_kernel
+@_compiled
 def _multiply(starts: Array, columns: Array, weights: Array, vector: Array, out: Array) -> None:
     for i in range(len(out)):
         total = 0.0
@@ -297,8 +289,7 @@ def _multiply(starts: Array, columns: Array, weights: Array, vector: Array, out:
         out[i] = total
 
 
-def multiplier(matrix: Array) -> Callable[[Array], Array]:
-    """The product of a CSR matrix with a vector, threaded by strips of rows when large."""
+def multiplier(matrix: Sparse) -> Linear:
     n, starts, entries = matrix.shape[0], matrix.indptr, (matrix.indices, matrix.data)
     strips = slices(n, n if matrix.nnz < 2**18 else -(-n // thread_count()))
 
@@ -310,32 +301,34 @@ def multiplier(matrix: Array) -> Callable[[Array], Array]:
     return multiply
 
 
-def resolvent(matrix: Array, shift: float) -> Callable[[Array], Array] | None:
-    """v -> shift ((1 + shift) I - matrix)^-1 v, if the graph is thin enough to factorise."""
+def resolvent(matrix: Sparse, shift: float) -> Linear | None:
     n, order = matrix.shape[0], scipy.sparse.csgraph.reverse_cuthill_mckee(matrix, True)
     place = np.argsort(order)
     band = float(np.abs(place[entry_rows(matrix)] - place[matrix.indices]).max())
     if n * band**2 > 2e10 or n * band > 1e8:
         return None
     shifted = ((1 + shift) * scipy.sparse.eye_array(n) - matrix).tocsc()
-    options = {"diag_pivot_thresh": 0, "options": {"SymmetricMode": True}}
+    options: dict[str, Any] = {"diag_pivot_thresh": 0, "options": {"SymmetricMode": True}}
     solve = scipy.sparse.linalg.splu(shifted, "MMD_AT_PLUS_A", **options).solve
     return lambda vector: shift * solve(vector)
 
 
 def largest_eigenpairs(
-    product: Callable[[Array], Array], k: int, start: Array, tolerance: float, hasty: bool
+    product: Linear, k: int, start: Array, tolerance: float, hasty: bool
 ) -> tuple[Array, Array]:
-    """The k algebraically largest eigenpairs of a symmetric operator, by `eigsh`."""
     n, linalg = len(start), scipy.sparse.linalg
     operator = linalg.LinearOperator((n, n), product, dtype=np.float64)
     # From SciPy 1.17, restarts draw from `rng`.
     seeded = {"rng": 0} if "rng" in inspect.signature(linalg.eigsh).parameters else {}
-    options = {"ncv": min(n, max(2 * k + 1, k + 16)), "maxiter": 60 if hasty else 2000, **seeded}
+    options: dict[str, Any] = {
+        "ncv": min(n, max(2 * k + 1, k + 16)),
+        "maxiter": 60 if hasty else 2000,
+        **seeded,
+    }
     return linalg.eigsh(operator, k, which="LA", v0=start, tol=tolerance, **options)
 
 
-@_kernel
+@_compiled
 def _forces(
     axes: tuple[Array, ...],
     graph: tuple[Array, Array, Array],
@@ -380,13 +373,8 @@ def _forces(
 
 
 def layout_forces(
-    points: Array, graph: Array, shift: int, window: int, window_rows: int, out: Array
+    points: Array, graph: Sparse, shift: int, window: int, window_rows: int, out: Array
 ) -> None:
-    """Forces on points (dims, n), with q = 1 / (1 + |y_j - y_i|²), into out (2 dims + 1, n).
-
-    Its rows are the pull Σ w q (y_j - y_i) over edges, then the push Σ q² (y_i - y_j) and Σ q
-    over a window of rows that `shift` picks, and that `window_rows` rows share.
-    """
     axes, edges, n = tuple(points), (graph.indptr, graph.indices, graph.data), points.shape[1]
     parts = slices(n, min(2**16, max(1024, -(-n // thread_count()))))
     run_all(

@@ -1,6 +1,5 @@
-"""GPU kernels: the names of cpu.py, which documents them, on CuPy and kernels.cu."""
+"""The `Backend` of the GPU, on CuPy and routines.cu."""
 
-from collections.abc import Callable
 from functools import cache
 from importlib.resources import files
 from typing import Any
@@ -9,12 +8,14 @@ import numpy as np
 from scipy.sparse.linalg import ArpackNoConvergence
 
 from gdmaps.compute import memory
+from gdmaps.compute.arrays import Array, Sparse
+from gdmaps.compute.backend import Ends, Linear
 
 try:
     import cupy as xp
     import cupyx
     from cupyx.scipy.linalg import solve_triangular
-    from cupyx.scipy.sparse import csr_matrix as csr
+    from cupyx.scipy.sparse import csr_matrix
     from cupyx.scipy.sparse.linalg import LinearOperator, eigsh
 except ImportError as error:
     raise ImportError(
@@ -23,8 +24,6 @@ except ImportError as error:
 if not xp.cuda.is_available():
     raise RuntimeError("device='cuda' was asked for, but CuPy finds no GPU. Use device='cpu'.")
 
-__all__ = ["csr", "xp"]
-Array = Any
 
 BATCH_ROWS = 2**18
 TILE_ROWS = 256
@@ -37,18 +36,21 @@ def _free_bytes() -> int:
 
 
 def block_elements() -> int:
-    """Elements in one task's largest temporary: a power of two, so that it seldom changes."""
+    # A power of two, so that it seldom changes.
     return 2 ** min(30, max(20, _free_bytes().bit_length() - 7))
 
 
+def csr(contents: Any, shape: tuple[int, int] | None = None) -> Sparse:
+    return csr_matrix(contents, shape)
+
+
 def require_memory(needs: dict[str, float]) -> None:
-    """Refuse a job that the GPU's free memory cannot hold."""
     memory.require(needs, _free_bytes)
 
 
 @cache
 def _function(name: str) -> Any:
-    source = files("gdmaps.compute").joinpath("kernels.cu").read_text(encoding="utf-8")
+    source = files("gdmaps.compute").joinpath("routines.cu").read_text(encoding="utf-8")
     return xp.RawModule(code=source, name_expressions=[name]).get_function(name)
 
 
@@ -94,8 +96,8 @@ def sum_by(index: Array, rows: Array, count: int) -> Array:
     return out
 
 
-def add_rows(total: Array, rows: Array, parts: Array) -> None:
-    total += sum_by(rows, parts.reshape(len(rows), -1), len(total)).reshape(total.shape)
+def add_rows(rows: Array, parts: Array, total: Array) -> None:
+    total += sum_by(rows, parts, len(total))
 
 
 def scan_lists(
@@ -124,12 +126,12 @@ def trapezoid_rises(a: Array, at_a: Array, b: Array, at_b: Array, index: Array, 
     _launch("trapezoid_rises", (a,), out.size, *sizes, a, at_a, b, at_b, index, out)
 
 
-def steepest_rises(a: tuple[Array, ...], b: tuple[Array, ...], index: Array, out: Array) -> None:
+def steepest_rises(a: Ends, b: Ends, index: Array, out: Array) -> None:
     sizes = (out.size, out.shape[1], a[0].shape[1], a[1].shape[1])
     _launch("steepest_rises", (a[0], b[0]), out.size, *sizes, *a, *b, index, out)
 
 
-def components(graph: Array) -> tuple[int, Array]:
+def components(graph: Sparse) -> tuple[int, Array]:
     n = graph.shape[0]
     labels = xp.arange(n, dtype=np.int32)
     while True:
@@ -143,11 +145,11 @@ def components(graph: Array) -> tuple[int, Array]:
         labels = lower
 
 
-def entry_rows(matrix: Array) -> Array:
+def entry_rows(matrix: Sparse) -> Array:
     return xp.searchsorted(matrix.indptr, xp.arange(matrix.nnz, dtype=np.int32), side="right") - 1
 
 
-def multiplier(matrix: Array) -> Callable[[Array], Array]:
+def multiplier(matrix: Sparse) -> Linear:
     n, entries = matrix.shape[0], (matrix.indptr, matrix.indices, matrix.data)
     lanes = 8 if matrix.nnz < 256 * n else THREADS
 
@@ -159,12 +161,12 @@ def multiplier(matrix: Array) -> Callable[[Array], Array]:
     return multiply
 
 
-def resolvent(matrix: Array, shift: float) -> None:
-    """On a GPU the polynomial filter is always the faster."""
+def resolvent(matrix: Sparse, shift: float) -> Linear | None:
+    return None  # the polynomial filter is always the faster
 
 
 def largest_eigenpairs(
-    product: Callable[[Array], Array], k: int, start: Array, tolerance: float, hasty: bool
+    product: Linear, k: int, start: Array, tolerance: float, hasty: bool
 ) -> tuple[Array, Array]:
     n, basis = len(start), max(2 * k + 1, k + 16)
     operator = LinearOperator((n, n), matvec=lambda v: product(v.ravel()), dtype=np.float64)
@@ -175,12 +177,12 @@ def largest_eigenpairs(
     # CuPy returns whatever it has when the products run out.
     hardest = vectors[:, int(values.argmin())].copy()
     if not xp.linalg.norm(product(hardest) - values.min() * hardest) <= 100 * tolerance:
-        raise ArpackNoConvergence("eigsh did not converge", None, None)
+        raise ArpackNoConvergence("eigsh did not converge", np.empty(0), np.empty((0, 0)))
     return values, vectors
 
 
 def layout_forces(
-    points: Array, graph: Array, shift: int, window: int, window_rows: int, out: Array
+    points: Array, graph: Sparse, shift: int, window: int, window_rows: int, out: Array
 ) -> None:
     (dims, n), edges = points.shape, (graph.indptr, graph.indices, graph.data)
     _launch("layout_forces", (dims,), n, n, shift, window, window_rows, points, *edges, out)

@@ -1,72 +1,104 @@
-"""Where an array lives, and the namespace and kernels that go with it."""
+"""Where an array lives, and the namespace and routines that go with it."""
 
-import importlib
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from functools import cache
+from typing import Any, cast
 
 import numpy as np
-import scipy.sparse as sp
 
+from gdmaps.compute.arrays import Array, Matrix, Namespace, is_sparse
+from gdmaps.compute.backend import Backend
 from gdmaps.compute.threads import parallel, run_all, slices
 
-Array: TypeAlias = Any  # a NumPy or CuPy array; also a SciPy CSR array where a docstring says so
 
-CPU_BLOCK = 2**20  # elements in one task's largest temporary: a few of these stay in cache
-
-
-def on_gpu(array: Array) -> bool:
+def on_gpu(array: object) -> bool:
     """Whether the array is in GPU memory."""
     return type(array).__module__.startswith("cupy")
 
 
-def backend(device: str) -> Any:
-    """The module of kernels for "cpu" or "cuda". Importing it compiles nothing."""
-    return importlib.import_module(f"gdmaps.compute.{device}")
+def device_of(array: object) -> str:
+    """The name of the device that holds the array: "cpu" or "cuda"."""
+    return "cuda" if on_gpu(array) else "cpu"
 
 
-def kernels(array: Array) -> Any:
-    """The module of kernels for the device that holds the array."""
-    return backend("cuda" if on_gpu(array) else "cpu")
+@cache
+def backend_of(device: str) -> Backend:
+    """The routines for "cpu" or "cuda". Importing them compiles nothing."""
+    if device == "cuda":
+        from gdmaps.compute import cuda
+
+        return cuda
+    from gdmaps.compute import cpu
+
+    return cpu
 
 
-def namespace(array: Array) -> Any:
+def backend(array: Matrix) -> Backend:
+    """The routines for the device that holds the array."""
+    return backend_of(device_of(array))
+
+
+def namespace_of(device: str) -> type[Namespace]:
+    """NumPy for "cpu", and CuPy for "cuda"."""
+    if device == "cuda":
+        from gdmaps.compute.cuda import xp
+
+        return cast("type[Namespace]", xp)
+    return cast("type[Namespace]", np)
+
+
+def namespace(array: Matrix) -> type[Namespace]:
     """NumPy or CuPy, whichever holds the array."""
-    return backend("cuda").xp if on_gpu(array) else np
+    return namespace_of(device_of(array))
 
 
-def to_host(array: Array) -> Any:
+def to_host(array: Array) -> np.ndarray:
     """The array in main memory."""
-    return array.get() if on_gpu(array) else array
+    return cast("Any", array).get() if on_gpu(array) else array
 
 
-def dense(rows: Array) -> Array:
+def dense(rows: Matrix) -> Array:
     """A few rows of a dense or sparse matrix, as a dense array."""
-    return rows.toarray() if sp.issparse(rows) else rows
+    return rows.toarray() if is_sparse(rows) else rows
 
 
-def blocks(array: Array, length: int, width: int) -> list[slice]:
+def blocks(array: Matrix, length: int, width: int) -> list[slice]:
     """Slices of `length` items, each of `width` elements, sized for the array's device."""
-    elements = backend("cuda").block_elements() if on_gpu(array) else CPU_BLOCK
-    return slices(length, elements // max(1, width))
+    return slices(length, backend(array).block_elements() // max(1, width))
 
 
-def map_rows(task: Callable[[slice], Array], array: Array, width: int) -> Array:
+def map_rows(task: Callable[[slice], Array], array: Matrix, width: int) -> Array:
     """Stack task(rows) over blocks of the array's rows; a row needs `width` working elements."""
     length = array.shape[0]
     parts = blocks(array, length, width)
     if len(parts) == 1:
         return task(parts[0])
-    result: Array = None
+    result: Array | None = None
     for rows, part in zip(parts, parallel(task, parts), strict=True):
         if result is None:
             result = namespace(part).empty((length, *part.shape[1:]), part.dtype)
         result[rows] = part
+    assert result is not None
     return result
 
 
-def take_rows(matrix: Array, rows: Array) -> Array:
+def batches(matrix: Matrix, outputs: int = 0) -> list[slice]:
+    """Batches of new rows for one pass, small enough for dense Jacobians of that many outputs."""
+    most = backend(matrix).BATCH_ROWS
+    if outputs:
+        most = min(most, 64 * most // (outputs * max(matrix.shape[1], min(outputs, 256))))
+    return slices(matrix.shape[0], most)
+
+
+def in_batches(task: Callable[[Matrix], Array], matrix: Matrix, outputs: int = 0) -> Array:
+    """Stack the task's results for each of the `batches`."""
+    parts = [task(matrix[rows]) for rows in batches(matrix, outputs)]
+    return namespace(parts[0]).concatenate(parts)
+
+
+def take_rows(matrix: Matrix, rows: Array) -> Matrix:
     """matrix[rows] for a dense or sparse matrix, threaded where that pays."""
-    if sp.issparse(matrix) or on_gpu(matrix):
+    if is_sparse(matrix) or on_gpu(matrix):
         return matrix[rows]
     taken = np.empty((len(rows), matrix.shape[1]), matrix.dtype)
 

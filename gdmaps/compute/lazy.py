@@ -1,6 +1,7 @@
 """Dask collections as lists of row blocks, and back. Dask is imported only once one is in hand."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,41 +12,64 @@ def is_lazy(X: Any) -> bool:
     return hasattr(X, "__dask_graph__") and X.__dask_graph__() is not None
 
 
-def is_array(X: Any) -> bool:
-    """Whether a Dask collection is an array, and not a frame or series."""
-    return hasattr(X, "chunks")
+@dataclass(frozen=True)
+class Collection:
+    """A Dask array, frame or series, and one delayed object for each block of whole rows."""
+
+    whole: Any
+    blocks: list[Any]
+
+    @classmethod
+    def of(cls, X: Any) -> "Collection":
+        """Cut X where its own chunks or partitions end."""
+        if hasattr(X, "chunks"):
+            return cls(X, list(X.rechunk(dict.fromkeys(range(1, X.ndim), -1)).to_delayed().ravel()))
+        # Dask's optimizer would fuse the partitions of a narrow read, and give X and y from one
+        # merge a shuffle each. Without it they keep their partitions, and share their tasks.
+        return cls(X, list(X.to_delayed(optimize_graph=False)))
+
+    @property
+    def is_array(self) -> bool:
+        """Whether it is an array, and not a frame or series."""
+        return hasattr(self.whole, "chunks")
+
+    @property
+    def header(self) -> Any:
+        """An object in memory with the same columns, and no rows."""
+        if self.is_array:
+            return np.empty((0, *self.whole.shape[1:]))
+        from dask.dataframe.utils import make_meta
+
+        return make_meta(self.whole)
+
+    def lengths(self) -> tuple[int, ...]:
+        """The rows in each block. Unless an array's chunks tell, this computes the blocks."""
+        import dask
+
+        if self.is_array and not np.isnan(self.whole.shape[0]):
+            return self.whole.chunks[0]
+        return dask.compute(*map(dask.delayed(len), self.blocks))
+
+    def assemble(self, results: Sequence[Any], like: np.ndarray, names: Any) -> Any:
+        """Delayed arrays, one for each block, as this kind of collection."""
+        import dask.array as da
+        from dask import delayed
+
+        if self.is_array or like.ndim > 2:
+            lengths = self.whole.chunks[0] if self.is_array else [np.nan] * len(results)
+            return da.concatenate([
+                da.from_delayed(result, (length, *like.shape[1:]), meta=like[:0])
+                for result, length in zip(results, lengths, strict=True)
+            ])  # fmt: skip
+        import dask.dataframe as dd
+
+        pairs = zip(results, self.blocks, strict=True)
+        frames = [delayed(_framed)(result, block.index, names) for result, block in pairs]
+        divisions = self.whole.divisions if self.whole.known_divisions else None
+        return dd.from_delayed(frames, _framed(like[:0], self.header.index, names), divisions)
 
 
-def row_blocks(X: Any) -> list[Any]:
-    """One delayed array or frame for each block of whole rows."""
-    if not is_array(X):
-        return list(X.to_delayed())
-    return list(X.rechunk(dict.fromkeys(range(1, X.ndim), -1)).to_delayed().ravel())
-
-
-def assemble(X: Any, results: Sequence[Any], like: np.ndarray, names: Sequence[str] | None) -> Any:
-    """Delayed arrays, one for each of X's row blocks, as the kind of collection that X is."""
-    import dask.array as da
-    from dask import delayed
-
-    if is_array(X) or like.ndim > 2:
-        lengths = X.chunks[0] if is_array(X) else [np.nan] * len(results)
-        shapes = [(length, *like.shape[1:]) for length in lengths]
-        return da.concatenate(
-            [
-                da.from_delayed(r, shape, meta=like[:0])
-                for r, shape in zip(results, shapes, strict=True)
-            ]
-        )
-    import dask.dataframe as dd
-
-    indexes = [block.index for block in X.to_delayed()]
-    frames = [delayed(_framed)(r, i, names) for r, i in zip(results, indexes, strict=True)]
-    meta = _framed(like[:0], X._meta.index, names)
-    return dd.from_delayed(frames, meta, X.divisions if X.known_divisions else None)
-
-
-def _framed(values: np.ndarray, index: Any, names: Sequence[str] | None) -> Any:
+def _framed(values: np.ndarray, index: Any, names: Any) -> Any:
     import pandas as pd
 
     return pd.Series(values, index) if values.ndim == 1 else pd.DataFrame(values, index, names)

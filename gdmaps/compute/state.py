@@ -6,29 +6,36 @@ from typing import Any, TypeVar
 import numpy as np
 import scipy.sparse as sp
 
-from gdmaps.compute.device import backend, on_gpu
+from gdmaps.compute.arrays import is_sparse
+from gdmaps.compute.device import backend_of, namespace_of, on_gpu
 
 Tree = TypeVar("Tree")
 
 
 def moved(tree: Tree, device: str) -> Tree:
-    """The tree with its arrays on "cpu" or "cuda". Arrays already there are not copied."""
-    node: Any = tree
-    if dataclasses.is_dataclass(node) and not isinstance(node, type):
-        fields = {f.name: moved(getattr(node, f.name), device) for f in dataclasses.fields(node)}
-        node = type(node)(**fields)
-    elif isinstance(node, tuple):
-        node = tuple(moved(item, device) for item in node)
-    elif device == "cpu" and on_gpu(node):
-        node = node.get()
-        node = sp.csr_array(node) if sp.issparse(node) else node
-    elif device == "cuda" and isinstance(node, np.ndarray):
-        node = backend("cuda").xp.asarray(node)
-    elif device == "cuda" and sp.issparse(node):
-        node = backend("cuda").csr(node)
-    return node
+    """The tree with its arrays on "cpu" or "cuda".
 
+    Arrays already there are not copied, and a part that the tree holds twice stays one part.
+    """
+    done: dict[int, Any] = {}
 
-def device_of(array: Any) -> str:
-    """ "cuda" for an array in GPU memory, and otherwise "cpu"."""
-    return "cuda" if on_gpu(array) else "cpu"
+    def move(part: Any) -> Any:
+        if id(part) not in done:
+            done[id(part)] = rebuild(part)
+        return done[id(part)]
+
+    def rebuild(part: Any) -> Any:
+        if dataclasses.is_dataclass(part) and not isinstance(part, type):
+            return type(part)(
+                **{f.name: move(vars(part)[f.name]) for f in dataclasses.fields(part)}
+            )
+        if isinstance(part, tuple):
+            return tuple(map(move, part))
+        if device == "cpu" and on_gpu(part):
+            part = part.get()
+            return sp.csr_array(part) if is_sparse(part) else part
+        if device == "cuda" and isinstance(part, np.ndarray):
+            return namespace_of(device).asarray(part)
+        return backend_of(device).csr(part) if device == "cuda" and is_sparse(part) else part
+
+    return move(tree)

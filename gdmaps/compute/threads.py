@@ -1,59 +1,31 @@
 """One thread pool per call, over tasks whose results do not depend on the thread count."""
 
-import os
-import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from joblib import cpu_count, effective_n_jobs
-from threadpoolctl import ThreadpoolController
+
+from gdmaps.compute.blas import limit_this_thread, serial_blas
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _pool: ContextVar[tuple[ThreadPoolExecutor, int] | None] = ContextVar("pool", default=None)
-_controller = cache(ThreadpoolController)
 _cores = cache(cpu_count)
-
-
-class _SerialBlas:
-    """Holds BLAS at one thread while any call is in progress: the setting is process-wide."""
-
-    def __init__(self) -> None:
-        self.lock = threading.Lock()
-        self.users = 0
-        self.limit: Any = None
-
-    def __enter__(self) -> None:
-        with self.lock:
-            if self.users == 0:
-                self.limit = _controller().limit(limits=1, user_api="blas")
-            self.users += 1
-
-    def __exit__(self, *error: object) -> None:
-        with self.lock:
-            self.users -= 1
-            if self.users == 0:
-                self.limit.restore_original_limits()
-
-
-_serial_blas = _SerialBlas()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=lambda: setattr(_serial_blas, "lock", threading.Lock()))
 
 
 @contextmanager
 def threads(n_jobs: int | None) -> Iterator[None]:
     """Let `parallel` use n_jobs threads, counted as joblib does, inside the block."""
     count = _cores() if n_jobs == -1 else effective_n_jobs(n_jobs)
-    pool = ThreadPoolExecutor(count)
+    pool = ThreadPoolExecutor(count, initializer=limit_this_thread)
     token = _pool.set((pool, count) if count > 1 else None)
-    with _serial_blas:
+    with serial_blas():
         try:
             yield
         finally:

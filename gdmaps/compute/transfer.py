@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from gdmaps.compute.device import Array, backend, on_gpu, to_host
+from gdmaps.compute.arrays import Array
+from gdmaps.compute.device import namespace_of, on_gpu, to_host
 from gdmaps.compute.state import moved
 
 
@@ -15,7 +16,7 @@ def _is_cuda_tensor(array: Any) -> bool:
 
 def received(array: Any) -> Any:
     """A PyTorch CUDA tensor as a CuPy array, without a copy; anything else as it is."""
-    return backend("cuda").xp.from_dlpack(array.detach()) if _is_cuda_tensor(array) else array
+    return namespace_of("cuda").from_dlpack(array.detach()) if _is_cuda_tensor(array) else array
 
 
 def on_host(array: Any) -> Any:

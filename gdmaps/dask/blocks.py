@@ -2,15 +2,18 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import dask
 import dask.array as da
 import numpy as np
 import pandas as pd
-import scipy.sparse as sp
+from dask.array.utils import meta_from_array
 
-from gdmaps.compute.lazy import is_array, is_lazy, row_blocks
+from gdmaps.compute.arrays import is_sparse
+from gdmaps.compute.lazy import Collection, is_lazy
+from gdmaps.errors import InputError, Parameter
 from gdmaps.inputs.matrix import as_weights
 from gdmaps.inputs.ordering import MOST_CLASSES
 from gdmaps.inputs.targets import labelled_values
@@ -30,27 +33,40 @@ class Block:
 
 def aligned(X: Any, y: Any, sample_weight: Any, groups: Any) -> list[Block]:
     """Blocks whose fields are delayed, cut where X's rows are."""
-    if X.ndim != 2 or sp.issparse(X._meta):
-        raise ValueError("X must be a dense 2D Dask array, or a Dask data frame.")
-    parts = row_blocks(X)
+    rows = Collection.of(X)
+    if X.ndim != 2 or (rows.is_array and is_sparse(meta_from_array(X))):
+        raise InputError(Parameter("X"), " must be a dense 2D Dask array, or a Dask data frame.")
+    lengths = cache(rows.lengths)
 
     def cut(values: Any, name: str) -> list[Any]:
         if values is None:
-            return [None] * len(parts)
-        if is_lazy(values) and not is_array(values):
-            if not is_array(X) and values.npartitions == X.npartitions:
-                return row_blocks(values)
-            values = values.to_dask_array(lengths=True)
-        values = values if is_lazy(values) else da.from_array(np.asarray(values), chunks=-1)
-        values = values.compute_chunk_sizes() if np.isnan(values.shape[0]) else values
-        known = is_array(X) and not np.isnan(X.shape[0])
-        lengths = X.chunks[0] if known else dask.compute(*map(dask.delayed(len), parts))
-        if len(values) != sum(lengths):
-            raise ValueError(f"{name} has {len(values)} rows but X has {sum(lengths)}.")
-        return row_blocks(values.rechunk({0: lengths}))
+            return [None] * len(rows.blocks)
+        if is_lazy(values):
+            given = Collection.of(values)
+            if not (given.is_array or rows.is_array) and len(given.blocks) == len(rows.blocks):
+                return given.blocks
+            values = _with_known_chunks(given)
+        else:
+            values = da.from_array(np.asarray(values), chunks=-1)
+        if len(values) != sum(lengths()):
+            raise InputError(
+                Parameter(name), f" has {len(values)} rows but X has {sum(lengths())}."
+            )
+        return Collection.of(values.rechunk({0: lengths()})).blocks
 
     others = cut(y, "y"), cut(sample_weight, "sample_weight"), cut(groups, "groups")
-    return [Block(*fields) for fields in zip(parts, *others, strict=True)]
+    return [Block(*fields) for fields in zip(rows.blocks, *others, strict=True)]
+
+
+def _with_known_chunks(given: Collection) -> Any:
+    """A Dask array of the same blocks."""
+    if given.is_array and not np.isnan(given.whole.shape[0]):
+        return given.whole
+    like = np.asarray(given.header)
+    return da.concatenate([
+        da.from_delayed(dask.delayed(np.asarray)(block), (length, *like.shape[1:]), meta=like)
+        for block, length in zip(given.blocks, given.lengths(), strict=True)
+    ])  # fmt: skip
 
 
 def draw_landmarks(blocks: list[Block], most: int, unlabeled: Any, seed: int) -> tuple[Block, int]:

@@ -1,30 +1,31 @@
-"""The one-machine estimators, fitted on landmarks around a field that saw every labelled row."""
+"""The three estimators, with a `fit` that takes Dask collections."""
 
-from functools import partial
 from typing import Any, Self
 
-import dask
-import numpy as np
+from sklearn.utils.validation import check_is_fitted
 
 import gdmaps.estimators.diffusion_map as one_machine_map
 import gdmaps.estimators.layout as one_machine_layout
 import gdmaps.estimators.outer_product as one_machine_product
-from gdmaps.compute.lazy import is_array, is_lazy, row_blocks
-from gdmaps.dask.blocks import Block, aligned, draw_landmarks
-from gdmaps.dask.regions import Regions
-from gdmaps.dask.routing import Handle
-from gdmaps.dask.shuffle import each_group, regroup, unpacked
-from gdmaps.dask.store import Store
+from gdmaps.dask.fitting import fit_collection
 from gdmaps.estimators.base import FieldEstimator
-from gdmaps.estimators.parameters import check_parameters, draw_seed
-from gdmaps.gradients.outer_product import MOST_SQUARE, factor_of_sum
+from gdmaps.model.reading import Arguments
+from gdmaps.model.settings import Settings
 
 LANDMARKS = 50_000
 
 
-class _OnDask(FieldEstimator):
-    _one_machine: type[Any]
-    _store: Store | None = None
+class _OnDask(FieldEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
+    _one_machine: type[FieldEstimator]
+    fitted_: Any  # a RegionalModel
+
+    @property
+    def landmark_model_(self) -> FieldEstimator:
+        """The one-machine estimator of the landmark rows."""
+        check_is_fitted(self)
+        model = self._one_machine(**self.get_params(deep=False))
+        model.fitted_ = self.fitted_.landmarks()
+        return model
 
     def fit(
         self,
@@ -41,95 +42,106 @@ class _OnDask(FieldEstimator):
         Parameters
         ----------
         X : Dask array or data frame of shape (n_samples, n_features)
-        y, sample_weight, groups : Dask collections or arrays, as on one machine
+        y, sample_weight, groups : Dask collections or arrays, optional
+            As on one machine.
         landmarks : int, default=50_000
             About how many rows the client fits the metric, the graph and the spectrum on.
         storage : path or fsspec URL, optional
             Where the fitted field is kept, for as long as the model is used. Every worker must
             reach it. By default, a temporary folder on this machine that lasts until exit.
+
+        Returns
+        -------
+        self
         """
-        check_parameters(self.get_params(deep=False))
-        if not is_lazy(X):
-            raise TypeError("X is not a Dask collection. Use the estimators at gdmaps' top level.")
-        if landmarks < 100:
-            raise ValueError(f"landmarks must be at least 100, not {landmarks}.")
-        y = y if getattr(self, "supervision", 1) else None
-        blocks, store = aligned(X, y, sample_weight, groups), Store.inside(storage)
-        seed = draw_seed(self.random_state)
-        sample, labelled = draw_landmarks(blocks, landmarks, self.unlabeled, seed)
-        local = self._one_machine(**self.get_params(deep=False))
-        local._fit_cells = partial(Regions.fit, blocks, labelled, self.unlabeled, store)
-        local.fit(sample.X, sample.y, sample_weight=sample.weights, groups=sample.groups)
-        del local._fit_cells
-        self._refine(local, blocks, sample, store)
-        for name in getattr(self, "_learned", ()):
-            delattr(self, name)
-        for name in local._learned:
-            setattr(self, name, getattr(local, name))
-        self.landmark_model_, self._store = local, store
-        self._learned = (*local._learned, "landmark_model_", "_store")
-        if hasattr(local, "embedding_"):
-            self.embedding_ = self.transform(X)
+        given, settings = Arguments(X, y, sample_weight, groups), Settings.of(vars(self))
+        self.fitted_ = fit_collection(given, settings, landmarks, storage)
         return self
 
-    def _refine(self, local: Any, blocks: list[Block], sample: Block, store: Store) -> None:
-        """Improve the landmarks' model with a pass over all the rows."""
+    def fit_transform(self, X: Any, y: Any = None, **fit_params: Any) -> Any:
+        """Fit, and return the coordinates of the fitted rows.
 
-    def _block_results(self, task: str, X: Any, like: np.ndarray) -> list[Any]:
-        """Send the rows to their regions and the results back, so that a task reads one region."""
-        assert self._store is not None
-        blocks, width = [Block(part, None, None, None) for part in row_blocks(X)], like[0].size
-        handle = Handle.of(self.landmark_model_, self._store)
-        single = is_array(X) and X.dtype == np.float32
-        frame = handle.by_region(blocks, np.float32 if single else np.float64)
-        frame = each_group(frame, partial(handle.answer, task), width, np.float64)
-        groups = regroup(frame, len(blocks)).to_delayed()
-        return [dask.delayed(_in_order)(group, like.shape[1:]) for group in groups]
+        Parameters
+        ----------
+        X, y, **fit_params
+            The arguments of `fit`.
 
-
-def _in_order(group: Any, shape: tuple[int, ...]) -> np.ndarray:
-    return unpacked(group)[1].reshape(-1, *shape)
+        Returns
+        -------
+        Dask array or data frame of shape (n_samples, n_components_)
+        """
+        return self.fit(X, y, **fit_params).transform(X)
 
 
-class GradientDiffusionMap(_OnDask, one_machine_map.GradientDiffusionMap):  # type: ignore[misc]
-    """`gdmaps.GradientDiffusionMap` on Dask collections. Its results and `embedding_` are lazy.
+class _LazyEmbedding:
+    fitted_: Any
+    transform: Any
 
-    `landmark_model_` is the one-machine model of the landmark rows, for plots and explanations.
+    @property
+    def embedding_(self) -> Any:
+        """The fitted rows' coordinates, as a lazy collection."""
+        check_is_fitted(self)
+        return self.transform(self.fitted_.rows)
+
+
+class GradientDiffusionMap(_LazyEmbedding, _OnDask, one_machine_map.GradientDiffusionMap):  # type: ignore[misc]
+    """`gdmaps.GradientDiffusionMap`, with its parameters and methods, on Dask collections.
+
+    Attributes
+    ----------
+    embedding_ : Dask array or data frame of shape (n_samples, n_components_)
+        The fitted rows' coordinates, which are lazy as every result is.
+    landmark_model_ : gdmaps.GradientDiffusionMap
+        The model of the landmark rows, for plots and explanations. The other attributes are its.
+
+    Examples
+    --------
+    >>> import dask.array as da
+    >>> X = da.random.default_rng(0).normal(size=(600, 4), chunks=(200, 4))
+    >>> GradientDiffusionMap(3).fit(X, X[:, 0] > 0).embedding_.compute().shape
+    (600, 3)
     """
 
     _one_machine = one_machine_map.GradientDiffusionMap
 
 
-class GradientLayout(_OnDask, one_machine_layout.GradientLayout):  # type: ignore[misc]
-    """`gdmaps.GradientLayout` on Dask collections. Its results and `embedding_` are lazy.
+class GradientLayout(_LazyEmbedding, _OnDask, one_machine_layout.GradientLayout):  # type: ignore[misc]
+    """`gdmaps.GradientLayout`, with its parameters and methods, on Dask collections.
 
-    `landmark_model_` is the one-machine model of the landmark rows, for plots and explanations.
+    Attributes
+    ----------
+    embedding_ : Dask array or data frame of shape (n_samples, n_components_)
+        The fitted rows' coordinates, which are lazy as every result is.
+    landmark_model_ : gdmaps.GradientLayout
+        The model of the landmark rows, for plots and explanations. The other attributes are its.
+
+    Examples
+    --------
+    >>> import dask.array as da
+    >>> X = da.random.default_rng(0).normal(size=(600, 4), chunks=(200, 4))
+    >>> GradientLayout().fit(X, X[:, 0] > 0).embedding_.compute().shape
+    (600, 2)
     """
 
     _one_machine = one_machine_layout.GradientLayout
 
 
 class GradientOuterProduct(_OnDask, one_machine_product.GradientOuterProduct):
-    """`gdmaps.GradientOuterProduct` on Dask collections, with G summed over every labelled row."""
+    """`gdmaps.GradientOuterProduct`, with its parameters and methods, on Dask collections.
+
+    G is summed over every labelled row.
+
+    Attributes
+    ----------
+    landmark_model_ : gdmaps.GradientOuterProduct
+        The model of the landmark rows, for explanations. The other attributes are its.
+
+    Examples
+    --------
+    >>> import dask.array as da
+    >>> X = da.random.default_rng(0).normal(size=(600, 4), chunks=(200, 4))
+    >>> abs(GradientOuterProduct(1).fit(X, X[:, 1] ** 2).components_).round(1)
+    array([[0., 1., 0., 0.]])
+    """
 
     _one_machine = one_machine_product.GradientOuterProduct
-
-    def _refine(self, local: Any, blocks: list[Block], sample: Block, store: Store) -> None:
-        if (d := len(local._spread)) > MOST_SQUARE:
-            return
-        handle = Handle.of(local, store)
-        sums = each_group(handle.by_region(blocks, np.float64), handle.gram, d * d + 1, np.float64)
-        total = np.sum(
-            dask.compute(*(dask.delayed(_total)(part) for part in sums.to_delayed())), axis=0
-        )
-        factor = factor_of_sum(total[:-1].reshape(d, d) / total[-1])
-        local._decompose(factor, local._read_new(sample.X), sample.weights / sample.weights.sum())
-
-    def _block_results(self, task: str, X: Any, like: np.ndarray) -> list[Any]:
-        if task == "_transform":  # a linear map needs no region
-            return self.landmark_model_._block_results(task, X, like)
-        return super()._block_results(task, X, like)
-
-
-def _total(part: Any) -> np.ndarray:
-    return part.drop(columns=["key", "tag"]).to_numpy().sum(axis=0)

@@ -1,15 +1,19 @@
 """Leading eigenpairs of a normalized affinity, with those that are known taken out."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
+from gdmaps.compute.arrays import Array, Sparse
+from gdmaps.compute.backend import Linear
 from gdmaps.compute.clusters import sum_by
-from gdmaps.compute.device import Array, kernels, namespace, to_host
+from gdmaps.compute.device import backend, namespace, to_host
 from gdmaps.compute.threads import threads
-from gdmaps.embedding.solver import Linear, largest
+from gdmaps.embedding.solver import largest
+from gdmaps.errors import InputError, Parameter, blaming
 from gdmaps.inputs.projection import orientation
 
 DENSE_ROWS = 400
@@ -25,10 +29,10 @@ class Diffusion:
     gap : a guess at how far below 1 the first eigenvalues lie
     """
 
-    matrix: Array
+    matrix: Sparse
     root: Array
     gap: float
-    factor: Array = None
+    factor: Array | None = None
     tolerance: float = 1e-9
 
     def eigenpairs(self, k: int, deflate: Linear, rng: np.random.Generator) -> tuple[Array, Array]:
@@ -73,7 +77,7 @@ class Diffusion:
 
         eigsh misses copies of a repeated eigenvalue, so the pieces' are written down.
         """
-        xp, (count, piece) = namespace(self.root), kernels(self.root).components(self.matrix)
+        xp, (count, piece) = namespace(self.root), backend(self.root).components(self.matrix)
         if count == 1:
             return self.eigenpairs(k, self.without_constant, rng)
         mass = sum_by(piece, self.root[:, None] ** 2, count)[:, 0]
@@ -96,7 +100,7 @@ def squared_norms(factor: Array) -> np.ndarray:
 
 
 def diffusion_eigenpairs(
-    laplacian: ArrayLike | sp.sparray,
+    laplacian: Any,
     degrees: ArrayLike,
     n_components: int,
     random_state: int | None = 0,
@@ -118,7 +122,12 @@ def diffusion_eigenpairs(
         Orthonormal. The diffusion coordinates at time t are
         ``eigenvalues**t * vectors / sqrt(degrees)[:, None]``, whose largest entries are positive.
     """
-    degrees = np.asarray(degrees, dtype=np.float64)
+    with blaming("degrees"):
+        degrees = np.asarray(degrees, dtype=np.float64)
+    if degrees.ndim != 1 or np.shape(laplacian) != degrees.shape * 2 or not (degrees > 0).all():
+        raise InputError(
+            Parameter("degrees"), " must be positive, one for each row of a square Laplacian."
+        )
     check_component_count(n_components, len(degrees))
     matrix = sp.eye_array(len(degrees), format="csr") - sp.csr_array(laplacian)
     with threads(-1):
@@ -129,7 +138,8 @@ def diffusion_eigenpairs(
 def check_component_count(n_components: int, n: int) -> None:
     """A graph on n rows has n - 1 non-trivial eigenvectors."""
     if not 0 < n_components < n:
-        raise ValueError(
-            f"n_components={n_components} must be at least 1 and less than the number of distinct "
-            f"rows, n_samples={n}. Ask for fewer components."
+        raise InputError(
+            Parameter("n_components", n_components),
+            f" must be at least 1 and less than the number of distinct rows, n_samples={n}. "
+            "Ask for fewer components.",
         )

@@ -7,16 +7,17 @@ function of the first coordinate leaves the modes that run across.
 
 import numpy as np
 
+from gdmaps.compute.arrays import Array
+from gdmaps.compute.backend import Linear
 from gdmaps.compute.clusters import sum_by
-from gdmaps.compute.device import Array, kernels, namespace, to_host
-from gdmaps.embedding.solver import Linear
+from gdmaps.compute.device import backend, namespace, to_host
 
 MOST_KNOTS = 48
 ROWS_PER_KNOT = 25
 NEARLY_EQUAL = 3.0  # ratio of two rates, 1 - λ, within which sampling noise mixes their modes
 
 
-def knot_count(position: Array, rate: float, points: Array, roughness: float) -> int:
+def knot_count(position: Array, rate: float, points: Array, coarseness: float) -> int:
     """Knots enough for the harmonics that are slower than a mode across.
 
     More would bend that mode, which sampling noise keeps from being quite orthogonal to them.
@@ -24,7 +25,7 @@ def knot_count(position: Array, rate: float, points: Array, roughness: float) ->
     """
     xp, sample = namespace(points), points[:4096]
     across = (xp.diff(sample[xp.argsort(position[:4096])], axis=0) ** 2).mean(axis=0).sum() / 2
-    cross_rate = roughness * float(sample.var(axis=0).sum()) / (float(across) + 1e-30)
+    cross_rate = coarseness * float(sample.var(axis=0).sum()) / (float(across) + 1e-30)
     wanted = 4 + 3 * np.sqrt(cross_rate / max(rate, 1e-12))
     return int(min(wanted, MOST_KNOTS, len(points) // ROWS_PER_KNOT))
 
@@ -40,7 +41,7 @@ def without_functions_of(first: Array, root: Array, count: int) -> Linear:
     hats = xp.stack([1 - (position - left), position - left], axis=1) * root[:, None]
     columns = xp.stack([left, left + 1], axis=1).ravel()
     starts = xp.arange(0, 2 * n + 1, 2, dtype=np.int32)
-    basis = kernels(first).csr((hats.ravel(), columns, starts), shape=(n, count))
+    basis = backend(first).csr((hats.ravel(), columns, starts), shape=(n, count))
     products = sum_by(
         left, xp.stack([hats[:, 0] ** 2, hats.prod(axis=1), hats[:, 1] ** 2], 1), count
     )
@@ -49,7 +50,7 @@ def without_functions_of(first: Array, root: Array, count: int) -> Linear:
         np.diag(own + np.r_[0, following[:-1]]) + np.diag(shared[:-1], 1) + np.diag(shared[:-1], -1)
     )
     inverse = xp.asarray(np.linalg.pinv(gram, rcond=1e-12, hermitian=True))
-    spread, gather = (kernels(first).multiplier(m) for m in (basis, basis.T.tocsr()))
+    spread, gather = (backend(first).multiplier(m) for m in (basis, basis.T.tocsr()))
     return lambda vectors: vectors - xp.stack([spread(inverse @ gather(v)) for v in vectors.T], 1)
 
 

@@ -1,4 +1,4 @@
-"""Stage 6: a neighbour-embedding descent on the graph, and the placing of new rows in it.
+"""A neighbour-embedding descent on the graph, and the placing of new rows in it.
 
 The objective is t-SNE's, with the repulsion estimated from a window of rows. Every row moves
 at once from the old positions, so the result does not depend on the number of threads.
@@ -6,7 +6,8 @@ at once from the old positions, so the result does not depend on the number of t
 
 import numpy as np
 
-from gdmaps.compute.device import Array, kernels, namespace
+from gdmaps.compute.arrays import Array, Sparse
+from gdmaps.compute.device import backend, namespace
 
 WINDOW_ROWS = 4  # rows that share a window
 SMALL = 20_000  # rows up to which the descent can afford to be thorough
@@ -15,9 +16,9 @@ MOMENTUM = 0.8
 LONGEST_STEP = 2.0
 
 
-def descend(weights: Array, start: Array, tightness: float, rng: np.random.Generator) -> Array:
+def descend(weights: Sparse, start: Array, tightness: float, rng: np.random.Generator) -> Array:
     """Positions (n, dims) for the vertices of a symmetric graph, from a start of any scale."""
-    xp, device, (n, dims) = namespace(start), kernels(start), start.shape
+    xp, device, (n, dims) = namespace(start), backend(start), start.shape
     graph = weights.astype(np.float32)
     graph.data *= n / float(graph.data.sum(dtype=np.float64))
     mass = xp.maximum(device.multiplier(graph)(xp.ones(n, np.float32)), 0.5)

@@ -1,4 +1,4 @@
-"""A low-rank kernel between all pairs of lifted points, added to the sparse graph.
+"""A low-rank affinity between all pairs of lifted points, added to the sparse graph.
 
 The graph alone finds separate classes, stray islands and the modes of any one stretch of a long
 shape all equally smooth. This term puts first the vectors that follow the target, then those
@@ -9,20 +9,21 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gdmaps.compute.device import Array, map_rows, namespace
-from gdmaps.graph.adaptive import Lift
+from gdmaps.compute.arrays import Array
+from gdmaps.compute.device import map_rows, namespace
+from gdmaps.graph.lift import Lift
 from gdmaps.inputs.projection import gram_eigenpairs, orientation
 
 TARGET_STRENGTH = 1.0  # the trace of the target's part; the graph's own eigenvalues reach 1
 WITHIN_AXES = 16
 WITHIN_SHARE = 0.5  # most that one of those axes may weigh, against one direction of the target
 DETAIL = 0.3  # spread within a class along a leading axis, against the spread between classes
-MANIFOLD = 0.05  # roughness below which straight axes would fold what the graph unrolls
+MANIFOLD = 0.05  # coarseness below which straight axes would fold what the graph unrolls
 
 
 @dataclass(frozen=True)
 class LongRange:
-    """The kernel between two points is the dot product of their factors.
+    """The affinity between two points is the dot product of their factors.
 
     With p = point - centre, the factors are p @ linear + tanh(p @ within) @ mix - offset.
     """
@@ -35,7 +36,7 @@ class LongRange:
 
     @classmethod
     def fit(cls, points: Array, lift: Lift, root: Array, classes: int) -> tuple["LongRange", Array]:
-        """The kernel, and the fitted points' factors (rank, n) times the root of their degrees."""
+        """The term, and the fitted points' factors (rank, n) times the root of their degrees."""
         xp, width = namespace(points), lift.width
         centre = points[:8192].mean(axis=0, dtype=np.float64)
         sample = points[:8192] - centre
@@ -46,20 +47,20 @@ class LongRange:
         unit = 1 / (xp.tanh(sample @ within).std(axis=0) + 1e-3)
         leading = _target_axes(target, trend if classes > 2 else trend[:, :0], lift.lean)
 
-        roughness, count = lift.reach**2 / 2, leading.shape[1]
+        coarseness, count = lift.reach**2 / 2, leading.shape[1]
         most = WITHIN_SHARE * TARGET_STRENGTH / max(1, len(trend))
-        strength = min(3 * roughness * min(1, roughness / MANIFOLD), most)
+        strength = min(3 * coarseness * min(1, coarseness / MANIFOLD), most)
         tilt = xp.eye(len(unit), count) * (target @ leading).std(axis=0) * DETAIL * (classes > 2)
         mix = unit[:, None] * xp.concatenate([tilt, xp.diag(sizes * np.sqrt(strength))], axis=1)
         linear = xp.zeros((points.shape[1], mix.shape[1]))
         linear[width:, :count] = leading
 
-        kernel = cls(centre, linear, within, mix, xp.zeros(mix.shape[1]))
-        factor = xp.ascontiguousarray(kernel(points).T)
+        term = cls(centre, linear, within, mix, xp.zeros(mix.shape[1]))
+        factor = xp.ascontiguousarray(term(points).T)
         offset = factor @ root**2
         factor -= offset[:, None]
         factor *= root
-        return replace(kernel, offset=offset), factor
+        return replace(term, offset=offset), factor
 
     def __call__(self, points: Array) -> Array:
         """The points' factors, as (n, rank)."""

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from gdmaps.compute.device import Array, kernels, namespace, to_host
+from gdmaps.compute.arrays import Array
+from gdmaps.compute.device import backend, namespace, to_host
 from gdmaps.embedding.eigenpairs import Diffusion
 from gdmaps.embedding.harmonics import knot_count, straightened, without_functions_of
-from gdmaps.graph.building import Graph
 from gdmaps.inputs.projection import orientation
 
 HARMONIC = 0.6  # share of the second vector's variance that the first explains
@@ -15,17 +15,21 @@ CROSS_MODES = 12
 
 
 def informative_pairs(
-    operator: Diffusion, k: int, curve: bool, graph: Graph, rng: np.random.Generator
+    operator: Diffusion,
+    k: int,
+    curve: bool,
+    points: Array,
+    coarseness: float,
+    rng: np.random.Generator,
 ) -> tuple[Array, Array]:
     """k eigenpairs, passing over islands and, on what may be a curve, harmonics of the first."""
-    points, roughness = graph.edges.index.points, graph.roughness
     xp, root, plain = namespace(points), operator.root, operator.factor is None
     n, spare = len(root), 0 if plain or k == 1 else SPARE
     if curve and 1 < k < n / 4 and n >= 100:
         value, first = operator.eigenpairs(k if plain else 1, operator.without_constant, rng)
         v = first[:, 0].copy()
-        rate = 1 - float(v @ kernels(v).multiplier(operator.matrix)(v))
-        across = without_functions_of(v, root, knot_count(v / root, rate, points, roughness))
+        rate = 1 - float(v @ backend(v).multiplier(operator.matrix)(v))
+        across = without_functions_of(v, root, knot_count(v / root, rate, points, coarseness))
         if not plain or (across(first[:, 1:2]) ** 2).sum() < 1 - HARMONIC:
             count = max(k - 1, CROSS_MODES) if plain else k - 1 + spare
             values, vectors = operator.eigenpairs(count, across, rng)

@@ -1,20 +1,19 @@
 """`eigsh`, behind a filter that pulls apart eigenvalues which crowd just below 1."""
 
-from collections.abc import Callable
-
 import numpy as np
 from scipy.sparse.linalg import ArpackError
 
-from gdmaps.compute.device import Array, kernels, namespace
+from gdmaps.compute.arrays import Array, Sparse
+from gdmaps.compute.backend import Linear
+from gdmaps.compute.device import backend, namespace
 
-Linear = Callable[[Array], Array]
 MOST_DEGREE = 151
 NARROW_GAP = 0.02  # below this, a factorisation pays if the graph is thin enough to have one
 
 
 def largest(
-    matrix: Array,
-    factor: Array,
+    matrix: Sparse,
+    factor: Array | None,
     deflate: Linear,
     k: int,
     gap: float,
@@ -26,7 +25,7 @@ def largest(
 
     They are guessed to lie above 1 - gap, and known to lie below 1 + excess.
     """
-    xp, device, n = namespace(matrix), kernels(matrix), matrix.shape[0]
+    xp, device, n = namespace(matrix), backend(matrix), matrix.shape[0]
     multiply = device.multiplier(matrix)
 
     def product(v: Array) -> Array:
@@ -40,10 +39,13 @@ def largest(
         return device.largest_eigenpairs(operator, count, start, tolerance, gap < 1)
 
     inverse = device.resolvent(matrix, gap / 100) if factor is None and gap < NARROW_GAP else None
+
+    def inverted(v: Array) -> Array:
+        assert inverse is not None
+        return project(inverse(project(v)))
+
     while True:
-        filtered = _chebyshev(product, project, gap, excess)
-        if inverse is not None:
-            filtered = lambda v, f=inverse: project(f(project(v)))  # type: ignore[misc] # noqa: E731
+        filtered = _chebyshev(product, project, gap, excess) if inverse is None else inverted
         try:
             heights, vectors = solve(filtered, k, tolerance)
             if heights.min() > 1 + 1e-3 or gap >= 1 or inverse is not None:

@@ -1,12 +1,8 @@
 """The supervised diffusion map."""
 
-from typing import Any, Self
+from typing import Any
 
-from gdmaps.compute.device import Array, map_rows, to_host
-from gdmaps.compute.progress import stage
 from gdmaps.estimators.graph_base import GraphEstimator
-
-FEWEST_AUTO, MOST_AUTO = 10, 64
 
 
 class GradientDiffusionMap(GraphEstimator):
@@ -22,7 +18,7 @@ class GradientDiffusionMap(GraphEstimator):
     n_neighbors : int, default=15
         Neighbours of each row, the row itself aside.
     supervision : float, default=1.0
-        How far to lean on the target. At 0, y is not read and the map is a plain diffusion map.
+        How far to lean on the target. At 0, y is not read.
     target_type : {"auto", "classification", "regression"}, default="auto"
         Under "auto", text, booleans and categoricals are classes, fractions are a regression,
         and whole numbers are a regression if near rows have near values.
@@ -30,6 +26,7 @@ class GradientDiffusionMap(GraphEstimator):
         The value of y that marks a row without a label, besides missing values. None means that
         there is none; "auto" also refuses a -1 among other class codes as ambiguous.
     metric : {"euclidean", "cosine"}, default="euclidean"
+        The distance between rows.
     scale : bool or "auto", default="auto"
         Whether to standardise the columns. "auto" does unless they seem to share a unit.
     kernel : {"adaptive", "published"}, default="adaptive"
@@ -50,28 +47,44 @@ class GradientDiffusionMap(GraphEstimator):
     n_jobs : int or None, default=-1
         Threads, counted as in scikit-learn. The result does not depend on it.
     random_state : int, RandomState, Generator or None, default=None
+        One integer gives one result, in any order of the rows.
     verbose : bool, default=False
         Whether to show a progress bar.
 
     Attributes
     ----------
     embedding_ : ndarray of shape (n_samples, n_components_)
+        The fitted rows' coordinates.
     eigenvalues_ : ndarray of shape (n_components_,)
         Of the diffusion operator: descending, without the trivial one.
     affinity_matrix_ : sparse array of shape (n_samples, n_samples)
+        The symmetric edge weights. Under the adaptive kernel the first of a set of equal rows
+        holds their edges, and the others are joined to it with weight 1.
+    bandwidth_ : (float, float)
+        Under the published kernel, the constants used.
     n_components_ : int
+        The number of coordinates.
     skill_ : float
         The share of the target's variation that is explained on left-out rows, from 0 to 1.
     feature_importances_ : ndarray of shape (n_features_in_,)
         Mean squared gradient per standard deviation of each column, as shares of 1.
     target_type_ : {"classification", "regression", "multilabel"} or None
+        How y was read.
     classes_ : ndarray of shape (n_classes,)
+        For a target of classes, their sorted names.
     scaled_ : bool
         Whether the columns were standardised.
     left_out_ : dict
         The columns of a data frame that were not used, each with the reason.
-    bandwidth_ : (float, float)
-        Under the published kernel, the constants used.
+    gradient_columns_ : ndarray of str
+        The columns along which gradients run: X's, with one for each label of a text column.
+    n_features_in_ : int
+        The number of columns of X.
+    feature_names_in_ : ndarray of str
+        Their names, if X was a data frame.
+    fitted_ : FittedModel
+        The frozen result of the fit, from which the other attributes are read. Its contents may
+        change between releases.
 
     References
     ----------
@@ -126,58 +139,3 @@ class GradientDiffusionMap(GraphEstimator):
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.verbose = verbose
-
-    def fit(
-        self,
-        X: Any,
-        y: Any = None,
-        *,
-        sample_weight: Any = None,
-        groups: Any = None,
-        gradients: Any = None,
-        neighbors: Any = None,
-    ) -> Self:
-        """Learn an embedding of X that follows y.
-
-        Parameters
-        ----------
-        X : array, sparse matrix or data frame of shape (n_samples, n_features)
-            NaN marks a missing cell.
-        y : array of shape (n_samples,) or (n_samples, n_outputs), optional
-            A missing value marks a row without a label.
-        sample_weight : array of shape (n_samples,), optional
-            Weights in the field. A row of weight 0 is left out of the fit, then placed.
-        groups : array of shape (n_samples,), optional
-            Rows that share a source, such as a donor, and are left out together.
-        gradients : array of shape (n_samples, n_features) or (n_samples, n_outputs, n_features)
-            Gradients to weigh the fitted rows' edges with, in place of the field's.
-        neighbors : integer array of shape (n_samples, k), or sparse matrix of distances
-            Each row's neighbours, nearest first, in place of the search.
-        """
-        with self._fitting(stages=6) as (model, rngs):
-            data = model._read(X, y if self.supervision else None, sample_weight, groups)
-            model._fit_graph(data, gradients, neighbors, rngs)
-            with stage("spectrum"):
-                model._spectrum = model._solve(model._count(), model._time(), rngs[3])
-                model.eigenvalues_ = to_host(model._spectrum.eigenvalues)
-                model._finish(model._spectrum.coordinates, data.matrix, X)
-        return self
-
-    def _count(self) -> int:
-        if not isinstance(self.n_components, str):
-            return int(self.n_components)
-        target = self._record.target
-        wanted = max(FEWEST_AUTO, 0 if target is None else target.width + 2)
-        return min(wanted, MOST_AUTO, self._graph.weights.shape[0] - 1)
-
-    def _time(self) -> float | None:
-        if isinstance(self.diffusion_time, str):
-            return 1.0 if self.kernel == "published" else None
-        return float(self.diffusion_time)
-
-    def _extend(self, index: Array, weights: Array, points: Array) -> Array:
-        return map_rows(
-            lambda rows: self._spectrum.extend(index[rows], weights[rows], points[rows]),
-            index,
-            index.shape[1] * self.n_components_,
-        )

@@ -2,26 +2,22 @@
 
 from typing import Any, Self
 
-import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from gdmaps.compute.clusters import sum_by
-from gdmaps.compute.device import Array, map_rows, namespace, to_host
-from gdmaps.compute.progress import stage
-from gdmaps.compute.transfer import on_host
-from gdmaps.embedding.layout import descend, place
+from gdmaps.errors import InputError, Parameter
 from gdmaps.estimators.diffusion_map import GradientDiffusionMap
 from gdmaps.estimators.graph_base import GraphEstimator
+from gdmaps.model.settings import Settings
+from gdmaps.model.stages import lay_out
 
-MOST_DIMENSIONS = 16
+_FREE = {"n_components", "init", "tightness", "n_jobs", "random_state", "verbose"}
 
 
 class GradientLayout(GraphEstimator):
     """A picture of X in the light of y, which claims only what holds on new rows.
 
     It builds the graph of `GradientDiffusionMap`, then moves the diffusion coordinates so that
-    neighbours lie together and everything else spreads out. The parameters, attributes and
-    methods are the map's, but for `diffusion_time` and these.
+    neighbours lie together and everything else spreads out.
 
     Parameters
     ----------
@@ -31,6 +27,73 @@ class GradientLayout(GraphEstimator):
         Where the rows start. Pass one run's `embedding_` to make another comparable with it.
     tightness : float, default=1.0
         Larger values draw groups tighter and leave more room between them.
+    n_neighbors : int, default=15
+        Neighbours of each row, the row itself aside.
+    supervision : float, default=1.0
+        How far to lean on the target. At 0, y is not read.
+    target_type : {"auto", "classification", "regression"}, default="auto"
+        Under "auto", text, booleans and categoricals are classes, fractions are a regression,
+        and whole numbers are a regression if near rows have near values.
+    unlabeled : object, default="auto"
+        The value of y that marks a row without a label, besides missing values. None means that
+        there is none; "auto" also refuses a -1 among other class codes as ambiguous.
+    metric : {"euclidean", "cosine"}, default="euclidean"
+        The distance between rows.
+    scale : bool or "auto", default="auto"
+        Whether to standardise the columns. "auto" does unless they seem to share a unit.
+    kernel : {"adaptive", "published"}, default="adaptive"
+        "published" is the formula of Wu et al. to the letter, on X as given.
+    bandwidth : (σ1, σ2) or "auto", default="auto"
+        The published kernel's constants.
+    alpha : float, default=0.0
+        Coifman and Lafon's density normalization, from 0 (none) to 1.
+    gradient_estimator : GradientEstimator, scikit-learn model or callable, optional
+        What estimates the target and its gradient. By default, kernel ridge models on cells.
+    neighbor_search : {"auto", "exact", "cells", "pynndescent"}, default="auto"
+        "auto" is exact up to 12,000 distinct rows, and "cells" above.
+    device : {"auto", "cpu", "cuda"}, default="auto"
+        Where to fit. "auto" is where X is.
+    n_jobs : int or None, default=-1
+        Threads, counted as in scikit-learn. The result does not depend on it.
+    random_state : int, RandomState, Generator or None, default=None
+        One integer gives one result, in any order of the rows.
+    verbose : bool, default=False
+        Whether to show a progress bar.
+
+    Attributes
+    ----------
+    embedding_ : ndarray of shape (n_samples, n_components_)
+        The fitted rows' coordinates.
+    eigenvalues_ : ndarray of shape (n_components_,)
+        Of the diffusion operator: descending, without the trivial one.
+    affinity_matrix_ : sparse array of shape (n_samples, n_samples)
+        The symmetric edge weights. Under the adaptive kernel the first of a set of equal rows
+        holds their edges, and the others are joined to it with weight 1.
+    bandwidth_ : (float, float)
+        Under the published kernel, the constants used.
+    n_components_ : int
+        The number of coordinates.
+    skill_ : float
+        The share of the target's variation that is explained on left-out rows, from 0 to 1.
+    feature_importances_ : ndarray of shape (n_features_in_,)
+        Mean squared gradient per standard deviation of each column, as shares of 1.
+    target_type_ : {"classification", "regression", "multilabel"} or None
+        How y was read.
+    classes_ : ndarray of shape (n_classes,)
+        For a target of classes, their sorted names.
+    scaled_ : bool
+        Whether the columns were standardised.
+    left_out_ : dict
+        The columns of a data frame that were not used, each with the reason.
+    gradient_columns_ : ndarray of str
+        The columns along which gradients run: X's, with one for each label of a text column.
+    n_features_in_ : int
+        The number of columns of X.
+    feature_names_in_ : ndarray of str
+        Their names, if X was a data frame.
+    fitted_ : FittedModel
+        The frozen result of the fit, from which the other attributes are read. Its contents may
+        change between releases.
 
     Examples
     --------
@@ -81,78 +144,29 @@ class GradientLayout(GraphEstimator):
         self.random_state = random_state
         self.verbose = verbose
 
-    def fit(
-        self,
-        X: Any,
-        y: Any = None,
-        *,
-        sample_weight: Any = None,
-        groups: Any = None,
-        gradients: Any = None,
-        neighbors: Any = None,
-    ) -> Self:
-        """Learn a picture of X that follows y. The arguments are `GradientDiffusionMap.fit`'s."""
-        with self._fitting(stages=7) as (model, rngs):
-            data = model._read(X, y if self.supervision else None, sample_weight, groups)
-            start = model._read_start(len(data.weights))
-            model._fit_graph(data, gradients, neighbors, rngs)
-            model._finish(model._lay_out(start, rngs[3]), data.matrix, X)
-        return self
-
     @classmethod
     def from_map(cls, fitted: GradientDiffusionMap, **parameters: Any) -> Self:
         """Lay out a fitted map's graph, without fitting it again.
 
-        `parameters` may set n_components, init, tightness, n_jobs, random_state and verbose.
+        Parameters
+        ----------
+        fitted : GradientDiffusionMap
+            Fitted without rows of weight 0.
+        **parameters
+            Any of n_components, init, tightness, n_jobs, random_state and verbose.
+
+        Returns
+        -------
+        GradientLayout
+            Fitted, with the map's other parameters.
         """
         check_is_fitted(fitted)
-        free = {"n_components", "init", "tightness", "n_jobs", "random_state", "verbose"}
-        if fixed := parameters.keys() - free:
-            raise ValueError(f"{sorted(fixed)} would change the graph. Fit a new GradientLayout.")
-        if (fitted._record.nodes < 0).any():
-            raise ValueError("A map keeps no rows of weight 0. Fit a GradientLayout to place them.")
+        if fixed := sorted(parameters.keys() - _FREE):
+            raise InputError(
+                Parameter(fixed[0]), " would change the graph. Fit a new GradientLayout."
+            )
         shared = fitted.get_params(deep=False)
         del shared["n_components"], shared["diffusion_time"]
         layout = cls(**(shared | parameters))
-        with layout._fitting(stages=2) as (model, rngs):
-            for name in set(fitted._learned) - {"_spectrum"}:
-                setattr(model, name, getattr(fitted, name))
-            start = model._read_start(len(fitted.embedding_))
-            model._check_size(*[model._graph.weights.shape[0]] * 2)
-            model._finish(model._lay_out(start, rngs[3]), None, fitted.embedding_)
+        layout.fitted_ = lay_out(fitted.fitted_, Settings.of(vars(layout)))
         return layout
-
-    def _read_start(self, n: int) -> np.ndarray | None:
-        if isinstance(self.n_components, str) or self.n_components > MOST_DIMENSIONS:
-            raise ValueError(
-                f"A layout has from 1 to {MOST_DIMENSIONS} components, not "
-                f"n_components={self.n_components!r}. For features, use GradientDiffusionMap."
-            )
-        if isinstance(self.init, str) and self.init == "diffusion":
-            return None
-        start = np.asarray(np.nan if isinstance(self.init, str) else on_host(self.init), float)
-        if start.shape != (n, self.n_components) or not np.isfinite(start).all():
-            raise ValueError(
-                f"init must be 'diffusion' or finite numbers of shape ({n}, {self.n_components})."
-            )
-        return start
-
-    def _lay_out(self, given: np.ndarray | None, rng: np.random.Generator) -> Array:
-        """Stages 5 and 6."""
-        with stage("spectrum"):
-            spectrum = self._solve(self.n_components, None, rng)
-            self.eigenvalues_, start = to_host(spectrum.eigenvalues), spectrum.coordinates
-        if given is not None:
-            vertices = to_host(self._graph.vertices)
-            used = vertices >= 0
-            sums = sum_by(vertices[used], given[used], len(start))
-            start = namespace(start).asarray(sums / np.bincount(vertices[used])[:, None])
-        with stage("layout"):
-            return descend(self._graph.weights, start, self.tightness, rng)
-
-    def _extend(self, index: Array, weights: Array, points: Array) -> Array:
-        return map_rows(
-            lambda rows: place(self._positions, index[rows], weights[rows]),
-            index,
-            4 * index.shape[1] ** 2,
-        )

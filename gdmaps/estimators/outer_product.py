@@ -1,33 +1,27 @@
 """The linear half of the method."""
 
-from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
-import scipy.sparse as sp
 from sklearn.utils.validation import check_is_fitted
 
-from gdmaps.compute.device import Array, backend, dense, map_rows, namespace, to_host
-from gdmaps.compute.progress import stage
-from gdmaps.compute.state import device_of, moved
+from gdmaps.compute.device import backend_of
 from gdmaps.compute.transfer import in_kind, on_host
+from gdmaps.errors import InputError, Parameter, Row, blaming
 from gdmaps.estimators.base import FieldEstimator
-from gdmaps.gradients.estimators import KnownFunction, as_gradient_estimator
-from gdmaps.gradients.outer_product import MOST_SQUARE, choose_rank, eigenpairs, factor
-from gdmaps.inputs.arguments import Input
-from gdmaps.inputs.rows import Rows
-
-MOST_CLASSES = 12  # of each row; the gradients of less likely classes are negligible
-IMPORTANCE_ROWS = 2048
-MOST_ROWS = 20_000
+from gdmaps.estimators.learned import Learned
+from gdmaps.model.fitted import FittedModel
+from gdmaps.model.reading import Arguments
+from gdmaps.model.settings import Settings
+from gdmaps.model.stages import fit_model
+from gdmaps.model.subspace import Subspace
 
 
 class GradientOuterProduct(FieldEstimator):
     """Supervised principal components: the eigenvectors of G = E[JᵀJ].
 
     J is the Jacobian of the target, or of the class probabilities, so vᵀGv is the target's mean
-    squared rate of change along v. Parameters and attributes that are not listed here are those
-    of `GradientDiffusionMap`.
+    squared rate of change along v.
 
     Parameters
     ----------
@@ -36,13 +30,62 @@ class GradientOuterProduct(FieldEstimator):
     projection : {"metric", "plain"}, default="metric"
         "metric" scales each coordinate by the root of its eigenvalue, so that Euclidean distance
         after `transform` is distance under G. "plain" projects on the unit eigenvectors.
+    target_type : {"auto", "classification", "regression"}, default="auto"
+        Under "auto", text, booleans and categoricals are classes, fractions are a regression,
+        and whole numbers are a regression if near rows have near values.
+    unlabeled : object, default="auto"
+        The value of y that marks a row without a label, besides missing values. None means that
+        there is none; "auto" also refuses a -1 among other class codes as ambiguous.
+    metric : {"euclidean", "cosine"}, default="euclidean"
+        The distance between rows.
+    scale : bool or "auto", default="auto"
+        Whether to standardise the columns. "auto" does unless they seem to share a unit.
+    gradient_estimator : GradientEstimator, scikit-learn model or callable, optional
+        What estimates the target and its gradient. By default, kernel ridge models on cells.
+    device : {"auto", "cpu", "cuda"}, default="auto"
+        Where to fit. "auto" is where X is.
+    n_jobs : int or None, default=-1
+        Threads, counted as in scikit-learn. The result does not depend on it.
+    random_state : int, RandomState, Generator or None, default=None
+        One integer gives one result, in any order of the rows.
+    verbose : bool, default=False
+        Whether to show a progress bar.
 
     Attributes
     ----------
     components_ : ndarray of shape (n_components_, n_features)
         Unit eigenvectors, in the units of X, along `gradient_columns_`.
     eigenvalues_ : ndarray of shape (n_components_,)
+        Of G, descending.
     mean_ : ndarray of shape (n_features,)
+        The point that `transform` sends to the origin.
+    n_components_ : int
+        The number of coordinates.
+    skill_ : float
+        The share of the target's variation that is explained on left-out rows, from 0 to 1.
+    feature_importances_ : ndarray of shape (n_features_in_,)
+        Mean squared gradient per standard deviation of each column, as shares of 1.
+    target_type_ : {"classification", "regression", "multilabel"} or None
+        How y was read.
+    classes_ : ndarray of shape (n_classes,)
+        For a target of classes, their sorted names.
+    scaled_ : bool
+        Whether the columns were standardised.
+    left_out_ : dict
+        The columns of a data frame that were not used, each with the reason.
+    gradient_columns_ : ndarray of str
+        The columns along which gradients run: X's, with one for each label of a text column.
+    n_features_in_ : int
+        The number of columns of X.
+    feature_names_in_ : ndarray of str
+        Their names, if X was a data frame.
+    fitted_ : FittedModel
+        The frozen result of the fit, from which the other attributes are read. Its contents may
+        change between releases.
+
+    References
+    ----------
+    Wu, Guinney, Maggioni and Mukherjee, "Learning gradients", JMLR, 2010.
 
     Examples
     --------
@@ -51,6 +94,11 @@ class GradientOuterProduct(FieldEstimator):
     >>> abs(model.components_).round(1)
     array([[0., 1., 0., 0.]])
     """
+
+    fitted_: FittedModel[Subspace]
+
+    components_ = Learned(lambda m: m.view.components(m.space))
+    mean_ = Learned(lambda m: m.view.centre(m.space))
 
     def __init__(
         self,
@@ -80,128 +128,138 @@ class GradientOuterProduct(FieldEstimator):
         self.verbose = verbose
 
     def fit(self, X: Any, y: Any = None, *, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Estimate G. The arguments are those of `GradientDiffusionMap.fit`.
+        """Estimate G.
 
-        y may be left out if the gradient estimator is a known function.
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n_samples, n_features)
+            NaN marks a missing entry.
+        y : array of shape (n_samples,) or (n_samples, n_outputs)
+            A missing value marks a row without a label. y may be left out if the gradient
+            estimator is a known function.
+        sample_weight : array of shape (n_samples,), optional
+            Weights in the field and in the mean that G is.
+        groups : array of shape (n_samples,), optional
+            Rows that share a source, such as a donor, and are left out together.
+
+        Returns
+        -------
+        self
+
+        Raises
+        ------
+        InputError
+            If an argument or a parameter cannot be used. The estimator stays as it was.
+        MemoryError
+            If free memory cannot hold the fit.
         """
-        with self._fitting(stages=4) as (model, rngs):
-            data = model._read(X, self._known_values(X) if y is None else y, sample_weight, groups)
-            width = data.X.shape[1]
-            if not isinstance(self.n_components, str) and self.n_components > width:
-                raise ValueError(
-                    f"n_components={self.n_components} exceeds n_features={width}, and a linear "
-                    "projection has no more directions than columns. Ask for fewer components."
-                )
-            rows, _ = model._fit_field(data, "auto", rngs)
-            with stage("outer product"):
-                model._fit_importances(rows, data, IMPORTANCE_ROWS)
-                sample, weights = model._sample(rows, data)
-                model._decompose(
-                    factor(model._gradient_rows(sample, weights), width), sample, weights
-                )
+        self.fitted_ = fit_model(Arguments(X, y, sample_weight, groups), Settings.of(vars(self)))
         return self
 
     def inverse_transform(self, X: Any) -> Any:
-        """The points of the fitted subspace, through `mean_`, that have these coordinates."""
-        check_is_fitted(self)
-        Z, scales = _rows_of(X, self.n_components_, "X"), to_host(self._scales())
-        return in_kind(Z / np.where(scales > 0, scales, np.inf) @ self.components_ + self.mean_, X)
+        """The points of the fitted subspace, through `mean_`, that have these coordinates.
+
+        Parameters
+        ----------
+        X : array of shape (n_samples, n_components_)
+
+        Returns
+        -------
+        array of shape (n_samples, n_features)
+        """
+        coordinates = _rows_of(X, self.n_components_, "X")
+        return in_kind(self.fitted_.view.inverse_transform(coordinates, self.fitted_.space), X)
 
     def get_mahalanobis_matrix(self) -> np.ndarray:
-        """G itself, of full rank, as (n_features, n_features)."""
+        """G itself, of full rank.
+
+        Returns
+        -------
+        ndarray of shape (n_features, n_features)
+        """
         root = self._root()
-        backend("cpu").require_memory({"use components_ and eigenvalues_": 8.0 * len(root) ** 2})
+        backend_of("cpu").require_memory({"use components_ and eigenvalues_": 8.0 * len(root) ** 2})
         return root @ root.T
 
     def variation(self, directions: Any) -> np.ndarray:
-        """The mean squared rate of change along each direction, whose length is ignored."""
+        """The target's mean squared rate of change along each direction.
+
+        Parameters
+        ----------
+        directions : array of shape (n_directions, n_features) or (n_features,)
+            Their lengths are ignored.
+
+        Returns
+        -------
+        ndarray of shape (n_directions,), or one number
+        """
         root = self._root()
         unit = _rows_of(directions, len(root), "directions")
         if not (lengths := np.linalg.norm(unit, axis=1, keepdims=True)).all():
-            raise ValueError("A direction of length 0 points nowhere.")
+            raise InputError(
+                Parameter("directions"), " has length 0 in ", Row(int(lengths.argmin())),
+                ", which points nowhere.",
+            )  # fmt: skip
         result = ((unit / lengths @ root) ** 2).sum(axis=1)
         return result[0] if np.ndim(directions) == 1 else result
 
     def inner_products(self, A: Any, B: Any = None) -> np.ndarray:
-        """aᵀGb for each vector a in A and b in B (by default A), as (len(A), len(B))."""
+        """aᵀGb for each vector a in A and b in B.
+
+        Parameters
+        ----------
+        A : array of shape (n_a, n_features)
+        B : array of shape (n_b, n_features), optional
+            By default A.
+
+        Returns
+        -------
+        ndarray of shape (n_a, n_b)
+        """
         root = self._root()
-        a, b = (_rows_of(M, len(root), "A vector") @ root for M in (A, A if B is None else B))
-        return a @ b.T
+        a = _rows_of(A, len(root), "A") @ root
+        return a @ (a if B is None else _rows_of(B, len(root), "B") @ root).T
 
     def distances(self, X: Any, Y: Any = None) -> np.ndarray:
-        """Distances under G between the rows of X and of Y (by default X)."""
+        """Distances under G between the rows of X and of Y.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n_x, n_features)
+        Y : the same, of shape (n_y, n_features), optional
+            By default X.
+
+        Returns
+        -------
+        ndarray of shape (n_x, n_y)
+        """
         from scipy.spatial.distance import cdist
 
-        matrices = [self._read_new(M) for M in (X, X if Y is None else Y)]
-        root = self._vectors.T * self._values**0.5
-        return cdist(*(to_host(self._project(matrix, root)) for matrix in matrices))
+        check_is_fitted(self)
+        space, subspace = self.fitted_.space, self.fitted_.view
+        x = subspace.isometric(space.read(X), space)
+        return cdist(x, x if Y is None else subspace.isometric(space.read(Y), space))
 
     def local_metric(self, X: Any) -> np.ndarray:
-        """JᵀJ at each row, as (n_samples, n_features, n_features)."""
+        """JᵀJ at each row.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n_samples, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_features, n_features)
+        """
         jacobians = on_host(self.gradients(X))
         n, d = len(jacobians), jacobians.shape[-1]
-        backend("cpu").require_memory({"ask for fewer rows, or use gradients": 8.0 * n * d * d})
+        backend_of("cpu").require_memory({"ask for fewer rows, or use gradients": 8.0 * n * d * d})
         jacobians = jacobians.reshape(n, -1, d)
         return jacobians.swapaxes(1, 2) @ jacobians
 
-    def _transform(self, matrix: Array) -> Array:
-        axes = (self._vectors[: self.n_components_] * self._scales()[:, None]).T
-        return self._in_blocks(lambda rows: self._project(rows, axes), matrix)
-
-    def _known_values(self, X: Any) -> np.ndarray:
-        known = self.gradient_estimator
-        known = None if known is None else as_gradient_estimator(known)
-        if not isinstance(known, KnownFunction):
-            raise ValueError(
-                "GradientOuterProduct requires y to be passed, but the target y is None."
-            )
-        return known.function(np.asarray(X, dtype=np.float64))
-
-    def _sample(self, rows: Rows, data: Input) -> tuple[Array, Array]:
-        """The distinct rows that G is averaged over, and their shares of the weight."""
-        d, used = data.X.shape[1], rows.nodes >= 0
-        outputs = min(self._target().width, MOST_CLASSES)
-        most = MOST_ROWS if d <= MOST_SQUARE else max(32, min(1024, 2**24 // d) // outputs)
-        weights = np.bincount(rows.nodes[used], data.weights[used])[:most]
-        return data.matrix[rows.source[:most]], moved(weights / weights.sum(), device_of(data.X))
-
-    def _gradient_rows(self, matrix: Array, weights: Array) -> Iterator[Array]:
-        """Blocks of weighted gradients, per deviation of each column."""
-        d = matrix.shape[1]
-        for rows in self._row_blocks(matrix, min(self._target().width, MOST_CLASSES)):
-            jacobians = self._jacobians(matrix[rows], most=MOST_CLASSES)
-            yield (jacobians * self._spread * weights[rows, None, None] ** 0.5).reshape(-1, d)
-
-    def _decompose(self, scaled_factor: Array, sample: Array, weights: Array) -> None:
-        """The fitted attributes, from a factor of G per deviation and some weighted rows."""
-        auto = isinstance(self.n_components, str)
-        pairs = eigenpairs(scaled_factor, self._spread, 1 if auto else self.n_components)
-        self._values, self._vectors = pairs
-        self._mean = self._geometry.projection.warp.fill
-        self._mean = self._mean + weights @ self._centred(sample)
-        scores = self._project(sample[:4096], self._vectors.T)
-        k = choose_rank(self._values * scores.var(axis=0)) if auto else int(self.n_components)
-        self.n_components_, self.eigenvalues_ = k, to_host(self._values[:k])
-        self.components_ = self._schema.expand(to_host(self._vectors[:k]))
-        self.mean_ = self._schema.expand(to_host(self._mean))
-
-    def _centred(self, matrix: Array) -> Array:
-        """Rows less the mean, with a missing cell at its column's median."""
-        rows, fill = dense(matrix), self._geometry.projection.warp.fill
-        return namespace(rows).where(namespace(rows).isnan(rows), fill, rows) - self._mean
-
-    def _project(self, matrix: Array, axes: Array) -> Array:
-        if sp.issparse(matrix) and not np.isnan(matrix.data).any():
-            return matrix @ axes - self._mean @ axes
-        return map_rows(lambda rows: self._centred(matrix[rows]) @ axes, matrix, matrix.shape[1])
-
-    def _scales(self) -> Array:
-        return self._values[: self.n_components_] ** (0.5 if self.projection == "metric" else 0)
-
     def _root(self) -> np.ndarray:
-        """R with RRᵀ = G, along `gradient_columns_`."""
         check_is_fitted(self)
-        return self._schema.expand(to_host(self._vectors * self._values[:, None] ** 0.5)).T
+        return self.fitted_.view.root(self.fitted_.space)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -210,7 +268,8 @@ class GradientOuterProduct(FieldEstimator):
 
 
 def _rows_of(values: Any, width: int, name: str) -> np.ndarray:
-    rows = np.atleast_2d(np.asarray(on_host(values), dtype=np.float64))
+    with blaming(name):
+        rows = np.atleast_2d(np.asarray(on_host(values), dtype=np.float64))
     if rows.ndim != 2 or rows.shape[1] != width:
-        raise ValueError(f"{name} has shape {rows.shape}, but needs {width} columns.")
+        raise InputError(Parameter(name), f" has shape {rows.shape}, but needs {width} columns.")
     return rows

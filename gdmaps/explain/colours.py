@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 
 from gdmaps.compute.transfer import on_host
+from gdmaps.errors import InputError, Parameter
+from gdmaps.inputs.record import Record
 from gdmaps.inputs.targets import is_categorical, is_missing, plain_dtype
 
 # Okabe and Ito's palette without its black, then five of Paul Tol's: both suit colour blindness.
@@ -28,7 +30,9 @@ class Colouring:
         """Text, booleans, categoricals and a few whole numbers are classes."""
         values = np.asarray(on_host(given))
         if values.ndim != 1:
-            raise ValueError(f"color needs one value for each row, but has shape {values.shape}.")
+            raise InputError(
+                Parameter("color"), f" needs one value for each row, but has shape {values.shape}."
+            )
         missing = is_missing(values)
         known = plain_dtype(values[~missing])
         names, codes = np.unique(known, return_inverse=True)
@@ -39,6 +43,15 @@ class Colouring:
             known = 1970 + known.astype("M8[D]").astype(float) / 365.2425
         result[~missing] = codes if categorical else known
         return cls(result, tuple(map(str, names)) if categorical else None)
+
+    @classmethod
+    def by_target(cls, record: Record) -> "Colouring":
+        """The fitted rows by their class, or by their first output."""
+        if (target := record.target) is None:
+            return cls(np.full(len(record.distinct), -1), ())
+        if target.classes is None:
+            return cls(target.y[:, 0], None)
+        return cls(target.y, tuple(map(str, target.classes)))
 
     def palette(self, positions: np.ndarray) -> list[str]:
         """A colour for each class. Once colours repeat, classes that share one lie far apart."""

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
+from gdmaps.compute.arrays import is_sparse
 from gdmaps.compute.transfer import on_host
-from gdmaps.explain.fitted import Fitted
+from gdmaps.explain.opening import opened
 from gdmaps.gradients.importance import shares
 
 
@@ -18,9 +18,17 @@ class ByColumn:
     Attributes
     ----------
     columns : tuple of str
+        The names, by which it can be indexed.
     values : ndarray of shape (n_columns,) or (n, n_columns)
+        The numbers.
     index : ndarray of shape (n,) or None
         Names for the first axis, such as the classes.
+
+    Examples
+    --------
+    >>> shares = ByColumn(("age", "dose"), np.array([0.25, 0.75]))
+    >>> float(shares["age"]), shares.top(1)
+    (0.25, {'dose': 0.75})
     """
 
     columns: tuple[str, ...]
@@ -36,12 +44,28 @@ class ByColumn:
         return np.array(self.values, dtype=dtype, copy=copy)
 
     def top(self, count: int = 5) -> dict[str, float]:
-        """The columns of the largest values, averaged over the first axis if there are two."""
+        """The columns of the largest values, averaged over the first axis if there are two.
+
+        Parameters
+        ----------
+        count : int, default=5
+
+        Returns
+        -------
+        dict of str to float
+            The largest first.
+        """
         means = self.values.reshape(-1, len(self.columns)).mean(axis=0)
         return {self.columns[j]: float(means[j]) for j in np.argsort(-means, kind="stable")[:count]}
 
     def to_pandas(self) -> Any:
-        """A Series, or a DataFrame if the values have two axes."""
+        """The same numbers under pandas' labels.
+
+        Returns
+        -------
+        Series or DataFrame
+            A DataFrame if the values have two axes.
+        """
         import pandas as pd
 
         if self.values.ndim == 1:
@@ -52,8 +76,17 @@ class ByColumn:
 def importances(model: Any, X: Any = None) -> ByColumn:
     """Each column's share of the target's squared gradient, per deviation of the column.
 
-    Without X these are `feature_importances_`. With X, fitted rows or new ones, they hold for
-    that selection of rows.
+    Parameters
+    ----------
+    model : fitted gdmaps estimator
+    X : array, sparse matrix or data frame of shape (n_samples, n_features), optional
+        Fitted rows or new ones, for which the shares are to hold. Without X they are
+        `feature_importances_`.
+
+    Returns
+    -------
+    ByColumn of shape (n_features,)
+        It sums to 1.
 
     Examples
     --------
@@ -63,42 +96,99 @@ def importances(model: Any, X: Any = None) -> ByColumn:
     >>> list(importances(model, X[:50]).top(1))
     ['x2']
     """
-    fitted = Fitted(model)
-    fitted.model._fitted_field()
-    if X is None:
-        return ByColumn(fitted.schema.columns, model.feature_importances_.copy())
-    total = fitted.total(lambda rows: fitted.model._squared_gradients(rows).sum(axis=0), X, 4)
-    return ByColumn(fitted.schema.columns, fitted.model._shares(total))
+    with opened(model) as fitted:
+        predictor, space = fitted.supervised(), fitted.space
+        values = predictor.importances if X is None else predictor.importances_over(space.read(X))
+    return ByColumn(space.schema.columns, values.copy())
 
 
 def local_importances(model: Any, X: Any) -> ByColumn:
-    """The importances at each row of X, as (n_samples, n_columns). Each row sums to 1."""
-    fitted = Fitted(model)
-    varies = fitted.schema.gather(1.0 * (fitted.model._spread > 0)) > 0
-    return ByColumn(fitted.schema.columns, shares(fitted.squares(X), varies))
+    """The importances at each row.
+
+    Parameters
+    ----------
+    model : fitted gdmaps estimator
+    X : array, sparse matrix or data frame of shape (n_samples, n_features)
+
+    Returns
+    -------
+    ByColumn of shape (n_samples, n_features)
+        Each row sums to 1.
+
+    Examples
+    --------
+    >>> from gdmaps import GradientLayout
+    >>> X = np.random.default_rng(0).normal(size=(300, 3))
+    >>> model = GradientLayout(random_state=0).fit(X, X[:, 2] > 0)
+    >>> local_importances(model, X[:4]).values.shape
+    (4, 3)
+    """
+    with opened(model) as fitted:
+        space = fitted.space
+        squares = fitted.supervised().squares_by_column(space.read(X))
+    varies = space.schema.gather(1.0 * (space.spread > 0)) > 0
+    return ByColumn(space.schema.columns, shares(squares, varies))
 
 
 def class_importances(model: Any, X: Any) -> ByColumn:
-    """The importances for each class's probability, or each output, over the rows of X."""
-    fitted = Fitted(model)
-    inner, target = fitted.model, fitted.model._target()
-    total = fitted.total(lambda rows: inner._squares_by_output(rows).sum(axis=0), X, target.width)
-    return ByColumn(fitted.schema.columns, inner._shares(total), target.classes)
+    """The importances for each class's probability, or for each output.
+
+    Parameters
+    ----------
+    model : fitted gdmaps estimator
+    X : array, sparse matrix or data frame of shape (n_samples, n_features)
+        The rows for which the shares are to hold.
+
+    Returns
+    -------
+    ByColumn of shape (n_classes, n_features)
+        Its index is `classes_`.
+
+    Examples
+    --------
+    >>> from gdmaps import GradientLayout
+    >>> X = np.random.default_rng(0).normal(size=(300, 3))
+    >>> model = GradientLayout(random_state=0).fit(X, X[:, 2] > 0)
+    >>> class_importances(model, X)["x2"].round(1)
+    array([1., 1.])
+    """
+    with opened(model) as fitted:
+        predictor = fitted.supervised()
+        values = predictor.importances_by_output(fitted.space.read(X))
+    return ByColumn(fitted.space.schema.columns, values, predictor.target.classes)
 
 
 def column_directions(model: Any, X: Any, positions: Any = None) -> ByColumn:
-    """The direction in the picture along which each column grows, as (n_components, n_columns).
+    """The direction in the picture along which each column grows.
 
-    It is that of the least-squares plane of the column over the picture, and its length is how
-    well the plane fits: a correlation from 0 to 1. A picture is not linear, so pass the rows of
-    one group for a sharper answer. `positions` saves working out `model.transform(X)`.
+    It is that of the least-squares plane of the column over the picture. A picture is not linear,
+    so pass the rows of one group for a sharper answer.
+
+    Parameters
+    ----------
+    model : fitted gdmaps estimator
+    X : array, sparse matrix or data frame of shape (n_samples, n_features)
+    positions : array of shape (n_samples, n_components), optional
+        `model.transform(X)`, if you have it already.
+
+    Returns
+    -------
+    ByColumn of shape (n_components, n_columns)
+        Along `gradient_columns_`. A direction's length is how well the plane fits: a correlation
+        from 0 to 1.
+
+    Examples
+    --------
+    >>> from gdmaps import GradientLayout
+    >>> X = np.random.default_rng(0).normal(size=(300, 3))
+    >>> model = GradientLayout(random_state=0).fit(X, X[:, 2] > 0)
+    >>> bool(np.linalg.norm(column_directions(model, X)["x2"]) > 0.7)
+    True
     """
-    fitted = Fitted(model)
     Z = np.asarray(on_host(model.transform(X) if positions is None else positions), np.float64)
-    columns = fitted.model._geometry.projection.warp(
-        fitted.schema.metric_rows(fitted.model._read_new(X))
-    )
-    if sp.issparse(columns):
+    with opened(model) as fitted:
+        schema, columns = fitted.space.schema, fitted.space.scaled_columns(fitted.space.read(X))
+    if is_sparse(columns):
         variance = (columns**2).mean(axis=0) - columns.mean(axis=0) ** 2
     else:
         variance = columns.var(axis=0)
@@ -109,4 +199,4 @@ def column_directions(model: Any, X: Any, positions: Any = None) -> ByColumn:
         (slopes * covariance).sum(axis=0).clip(0) / np.where(variance > 1e-20, variance, np.inf)
     )
     directions = slopes / np.maximum(np.linalg.norm(slopes, axis=0), 1e-300) * fit
-    return ByColumn(fitted.schema.expanded, fitted.schema.expand(directions))
+    return ByColumn(schema.expanded, schema.expand(directions))

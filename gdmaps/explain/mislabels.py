@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gdmaps.explain.fitted import Fitted
+from gdmaps.explain.opening import opened
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,6 +17,7 @@ class Mislabels:
     rows : ndarray of int
         Positions in the fitted X.
     given, predicted : ndarray
+        The label, and the prediction that was made without it.
     score : ndarray
         For classes, the best other class's probability less the given one's: above 0, they
         disagree. For numbers, the error over the root-mean-square error.
@@ -29,10 +30,29 @@ class Mislabels:
 
 
 def likely_mislabels(model: Any, count: int | None = None) -> Mislabels:
-    """Rank the labelled rows by doubt, and return the first `count` (by default all)."""
-    fitted = Fitted(model)
-    rows, target = fitted.labelled_rows(), fitted.model._target()
-    given, response = target.y[rows], fitted.held_out(rows)
+    """Rank the labelled rows by doubt.
+
+    Parameters
+    ----------
+    model : fitted gdmaps estimator
+    count : int, optional
+        How many to return. By default all.
+
+    Returns
+    -------
+    Mislabels
+
+    Examples
+    --------
+    >>> from gdmaps import GradientLayout
+    >>> X = np.random.default_rng(0).normal(size=(300, 3))
+    >>> y = X[:, 0] + 5 * (np.arange(300) == 17)
+    >>> likely_mislabels(GradientLayout(random_state=0).fit(X, y), 1).rows
+    array([17])
+    """
+    with opened(model) as fitted:
+        target, rows = fitted.supervised().target, fitted.record.labelled_rows()
+        given, response = target.y[rows], fitted.left_out(rows)
     if target.classes is None:
         errors = (response - given) ** 2
         score = np.sqrt((errors / (errors.mean(axis=0) + 1e-300)).mean(axis=1))

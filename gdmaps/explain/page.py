@@ -14,25 +14,39 @@ from sklearn.utils import _safe_indexing
 from gdmaps.atomic import replacing
 from gdmaps.compute.threads import slices
 from gdmaps.compute.transfer import on_host
-from gdmaps.explain.colours import UNLABELLED, plane
+from gdmaps.errors import InputError
+from gdmaps.explain.colours import UNLABELLED, Colouring, plane
 from gdmaps.explain.columns import importances
-from gdmaps.explain.fitted import Fitted
 from gdmaps.explain.mislabels import likely_mislabels
+from gdmaps.explain.opening import on_cpu, opened
 from gdmaps.explain.summary import quality
+from gdmaps.inputs.record import Record
+from gdmaps.model.embeddings import Layout
 
 MOST_ROWS = 20_000
-MOST_CELLS = 2**26
+MOST_ENTRIES = 2**26
 COLUMNS_PER_ROW = 16
 
 
 @dataclass(frozen=True, repr=False)
 class Report:
-    """A page that needs no network. A notebook shows it; `save` writes it."""
+    """A page that needs no network. A notebook shows it; `save` writes it.
+
+    Attributes
+    ----------
+    html : str
+        The whole page.
+    """
 
     html: str
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the page to a file."""
+        """Write the page to a file, which appears whole or not at all.
+
+        Parameters
+        ----------
+        path : str or path
+        """
         with replacing(path) as partial:
             partial.write_text(self.html, encoding="utf-8")
 
@@ -55,36 +69,52 @@ def report(
         A name for each row. By default a pandas frame's index, or the row numbers.
     new : rows like X, optional
         Drawn over the fitted ones, with those outside the fitted data marked.
-    title : str
+    title : str, default="gdmaps report"
+
+    Returns
+    -------
+    Report
+
+    Examples
+    --------
+    >>> from gdmaps import GradientLayout
+    >>> X = np.random.default_rng(0).normal(size=(300, 3))
+    >>> model = GradientLayout(random_state=0).fit(X, X[:, 2] > 0)
+    >>> "<title>Sign</title>" in report(model, X, title="Sign").html
+    True
     """
     try:
         from plotly.offline import get_plotlyjs
     except ImportError as error:
         raise ImportError("The report needs plotly: install gdmaps[plot].") from error
 
-    fitted = Fitted(model)
-    positions, colouring = plane(fitted.embedding), fitted.colouring()
+    fitted = on_cpu(model)
+    schema, supervised = fitted.space.schema, fitted.predictor is not None
+    positions, colouring = plane(fitted.picture()), Colouring.by_target(fitted.record)
     names = _names(X) if names is None else np.asarray(names, dtype=object)
     if not len(names) == np.shape(X)[0] == len(positions):
-        raise ValueError(f"X and names must each have the {len(positions)} fitted rows.")
-    most = int(np.clip(MOST_CELLS // fitted.schema.count, 2000, MOST_ROWS))
-    rows, labels, supervised = colouring.drawing_order(most), fitted.labels(), fitted.supervised
+        raise InputError(
+            f"X and names must each have the {len(positions)} fitted rows.",
+            parameter="X" if len(names) == len(positions) else "names",
+        )
+    most = int(np.clip(MOST_ENTRIES // schema.count, 2000, MOST_ROWS))
+    rows, labels = colouring.drawing_order(most), _labels(fitted.record)
     data: dict[str, Any] = {
         "total": len(positions),
-        "columns": fitted.schema.columns,
+        "columns": schema.columns,
         "classes": colouring.classes,
         "palette": [*colouring.palette(positions), UNLABELLED],
         "centres": colouring.centres(positions).tolist() if colouring.classes else [],
         "limits": None if colouring.classes is not None else colouring.limits(),
-        "equalAxes": hasattr(model, "tightness"),
-        "fitted": _points(fitted, X, rows, positions[rows], names[rows], labels[rows]),
+        "equalAxes": isinstance(fitted.view, Layout),
+        "fitted": _points(model, X, rows, positions[rows], names[rows], labels[rows]),
         "colours": [None if v != v else v for v in colouring.values[rows].tolist()],
         "summary": ["No target was given, so this is a plain diffusion map."],
     }
     if supervised:
         doubts = likely_mislabels(model, 10)
         table = zip(names[doubts.rows], doubts.given, doubts.predicted, doubts.score, strict=True)
-        data["doubts"] = [[_text(cell) for cell in row[:3]] for row in table if row[3] > 0]
+        data["doubts"] = [[_text(entry) for entry in row[:3]] for row in table if row[3] > 0]
         data["overall"] = list(importances(model).top(12).items())
         data["summary"] = str(quality(model)).splitlines()
     if new is not None:
@@ -92,7 +122,7 @@ def report(
         part = _rows(new, rows)
         placed = plane(np.asarray(on_host(model.transform(part))))
         predicted = on_host(model.predict(part)) if supervised else [None] * len(rows)
-        data["new"] = _points(fitted, new, rows, placed, _names(new)[rows], predicted)
+        data["new"] = _points(model, new, rows, placed, _names(new)[rows], predicted)
         data["new"]["outside"] = on_host(model.outside_score(part)).round(2).tolist()
 
     page, script = (
@@ -106,12 +136,13 @@ def report(
 
 
 def _points(
-    fitted: Fitted, X: Any, rows: np.ndarray, at: np.ndarray, names: Any, labels: Any
+    model: Any, X: Any, rows: np.ndarray, at: np.ndarray, names: Any, labels: Any
 ) -> dict[str, Any]:
     """What the page holds on each row: its place, name, label and largest squared gradients."""
     top, weights = [], []
-    for part in slices(len(rows), 2**22 // fitted.schema.count) if fitted.supervised else ():
-        squares = fitted.squares(_rows(X, rows[part]))
+    for part in slices(len(rows), 2**22 // model.n_features_in_) if model.target_type_ else ():
+        with opened(model) as fitted:
+            squares = fitted.supervised().squares_by_column(fitted.space.read(_rows(X, rows[part])))
         order = np.argsort(-squares, axis=1)[:, :COLUMNS_PER_ROW]
         kept = np.c_[np.take_along_axis(squares, order, axis=1), squares.sum(axis=1)]
         top += order.tolist()
@@ -119,6 +150,15 @@ def _points(
     x, y = ([float(f"{value:.5g}") for value in axis] for axis in at.T.tolist())
     texts = {"names": list(map(str, names)), "labels": list(map(_text, labels))}
     return {"x": x, "y": y, "top": top, "weights": weights, **texts}
+
+
+def _labels(record: Record) -> np.ndarray:
+    """Each fitted row's class, or None if it has none; or its outputs."""
+    if (target := record.target) is None:
+        return np.full(len(record.distinct), None)
+    if target.classes is None:
+        return target.y
+    return np.array([*target.classes.tolist(), None], dtype=object)[target.y]
 
 
 def _rows(X: Any, rows: np.ndarray) -> Any:

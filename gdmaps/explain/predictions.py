@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from gdmaps.explain.fitted import Fitted
+from gdmaps.explain.opening import opened
 
 
 def predictions(model: Any, X: Any = None) -> dict[str, Any]:
@@ -14,19 +14,20 @@ def predictions(model: Any, X: Any = None) -> dict[str, Any]:
     """
     import pandas as pd
 
-    fitted = Fitted(model)
     columns: dict[str, Any] = {}
-    if (target := fitted.record.target) is not None:
-        rows = np.arange(len(fitted.record.nodes))
-        response = fitted.held_out(rows) if X is None else fitted.model._apply("_respond", X)
-        decided = target.named(target.choose(response))
-        if target.classes is not None:
-            columns["predicted"] = pd.Categorical(decided, target.classes)
-            columns["confidence"] = response.max(axis=1)
-        elif decided.ndim == 1:
-            columns["predicted"] = decided
-        else:
-            columns |= {f"predicted_{j + 1}": output for j, output in enumerate(decided.T)}
-    if X is not None:
-        columns["outside"] = fitted.model.outside_score(X)
+    with opened(model) as fitted:
+        matrix = None if X is None else fitted.space.read(X)
+        if (target := fitted.record.target) is not None:
+            rows = np.arange(len(fitted.record.distinct))
+            response = fitted.left_out(rows) if matrix is None else fitted.respond(matrix)
+            decided = target.named(target.choose(response))
+            if target.classes is not None:
+                columns["predicted"] = pd.Categorical(decided, target.classes)
+                columns["confidence"] = response.max(axis=1)
+            elif decided.ndim == 1:
+                columns["predicted"] = decided
+            else:
+                columns |= {f"predicted_{j + 1}": output for j, output in enumerate(decided.T)}
+        if matrix is not None:
+            columns["outside"] = fitted.outside_score(matrix)
     return columns

@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from gdmaps.compute.threads import threads
+from gdmaps.errors import InputError, Parameter
 from gdmaps.estimators.outer_product import GradientOuterProduct
-from gdmaps.explain.fitted import Fitted
+from gdmaps.explain.opening import opened
 from gdmaps.graph.neighbors import NeighborIndex
+from gdmaps.model.fitted import FittedModel
 
 SAMPLE_ROWS = 5000
 VOTERS, NEAR, WIDER = 10, 10, 30
@@ -22,6 +23,7 @@ class Scores:
     Attributes
     ----------
     rows : int
+        How many rows were scored.
     loss : float
         Of the field, on rows (or groups) that it was fitted without.
     shown : float or None
@@ -48,6 +50,7 @@ class Quality:
     skill : float
         The model's `skill_`.
     overall : Scores
+        Over all the scored rows.
     by_group : dict of Scores
         Empty unless groups were given.
     p_value : float or None
@@ -110,10 +113,32 @@ def quality(model: Any, X: Any = None, *, permutations: int = 0, random_state: i
         How many times to refit the field on shuffled labels; at least 19 can reach p = 0.05.
         If groups were given, whole groups exchange their labels.
     random_state : int, default=0
+        Seeds the choice of rows and the shuffles.
+
+    Returns
+    -------
+    Quality
+
+    Examples
+    --------
+    >>> from gdmaps import GradientLayout
+    >>> X = np.random.default_rng(0).normal(size=(300, 3))
+    >>> model = GradientLayout(random_state=0).fit(X, X[:, 2] > 0)
+    >>> quality(model).verdict
+    'The target can be predicted for new rows.'
     """
-    fitted, rng = Fitted(model), np.random.default_rng(random_state)
-    labelled, target, record = fitted.labelled_rows(), fitted.model._target(), fitted.record
-    labelled = rng.permutation(labelled)  # so that ties in the picture do not follow row order
+    rng = np.random.default_rng(random_state)
+    with opened(model) as fitted:
+        overall, by_group = _scores(fitted, rng)
+    p_value = _permutation_test(model, X, permutations, rng) if permutations else None
+    measure = "Error rate" if model.target_type_ == "classification" else "Unexplained variance"
+    return Quality(fitted.skill, overall, by_group, p_value, measure)
+
+
+def _scores(fitted: FittedModel[Any], rng: np.random.Generator) -> tuple[Scores, dict[Any, Scores]]:
+    target, record = fitted.supervised().target, fitted.record
+    # Shuffled, so that ties in the picture do not follow the order of the rows.
+    labelled = rng.permutation(record.labelled_rows())
     rows, y = labelled[:SAMPLE_ROWS], target.y[labelled]
 
     def losses(response: np.ndarray) -> np.ndarray:
@@ -123,11 +148,10 @@ def quality(model: Any, X: Any = None, *, permutations: int = 0, random_state: i
         return ((response - y[: len(rows)]) ** 2 / np.where(variance > 0, variance, np.inf)).mean(1)
 
     guess = y.mean(axis=0) if target.classes is None else np.bincount(y)
-    columns = [losses(fitted.held_out(rows)), None, losses(guess[None]), None]
-    if hasattr(model, "embedding_"):
-        with threads(model.n_jobs):
-            near = y[_nearest(fitted.embedding[labelled], len(rows), VOTERS)]
-            columns[3] = _kept(fitted, rows)
+    columns = [losses(fitted.left_out(rows)), None, losses(guess[None]), None]
+    if fitted.embedding is not None:
+        near = y[_nearest(fitted.embedding[labelled], len(rows), VOTERS)]
+        columns[3] = _kept(fitted, rows)
         if target.classes is not None:
             near = np.array([np.bincount(votes, minlength=target.width) for votes in near])[:, None]
         columns[1] = losses(near.mean(axis=1))
@@ -143,9 +167,7 @@ def quality(model: Any, X: Any = None, *, permutations: int = 0, random_state: i
     if record.groups is not None and record.group_names is not None:
         groups = record.groups[rows]
         by_group = {record.group_names[g].item(): scores(groups == g) for g in np.unique(groups)}
-    p_value = _permutation_test(fitted, X, permutations, rng) if permutations else None
-    measure = "Unexplained variance" if target.classes is None else "Error rate"
-    return Quality(model.skill_, scores(np.arange(len(rows))), by_group, p_value, measure)
+    return scores(np.arange(len(rows))), by_group
 
 
 def _nearest(points: np.ndarray, rows: int | np.ndarray, k: int) -> np.ndarray:
@@ -154,22 +176,27 @@ def _nearest(points: np.ndarray, rows: int | np.ndarray, k: int) -> np.ndarray:
     return index.own_neighbors(min(k, len(points) - 1), rows, probes=12)[0]
 
 
-def _kept(fitted: Fitted, rows: np.ndarray) -> np.ndarray:
-    nodes, geometry = fitted.record.nodes, fitted.model._geometry.index
-    positions = np.empty((len(geometry.points), fitted.embedding.shape[1]))
-    positions[nodes[nodes >= 0]] = fitted.embedding[nodes >= 0]
-    before = geometry.own_neighbors(min(NEAR, len(positions) - 1), nodes[rows], probes=12)[0]
-    after = _nearest(positions, nodes[rows], WIDER)
+def _kept(fitted: FittedModel[Any], rows: np.ndarray) -> np.ndarray:
+    distinct, geometry = fitted.record.distinct, fitted.space.geometry.index
+    positions = np.empty((len(geometry.points), fitted.picture().shape[1]))
+    positions[distinct[distinct >= 0]] = fitted.picture()[distinct >= 0]
+    before = geometry.own_neighbors(min(NEAR, len(positions) - 1), distinct[rows], probes=12)[0]
+    after = _nearest(positions, distinct[rows], WIDER)
     return (before[:, :, None] == after[:, None]).any(axis=2).mean(axis=1)
 
 
-def _permutation_test(fitted: Fitted, X: Any, count: int, rng: np.random.Generator) -> float:
-    record, target, rows = fitted.record, fitted.model._target(), fitted.labelled_rows()
-    if X is None or np.shape(X)[0] != len(record.nodes):
-        raise ValueError("The permutation test refits the field, so pass the fitted rows as X.")
+def _permutation_test(model: Any, X: Any, count: int, rng: np.random.Generator) -> float:
+    record, target = model.fitted_.record, model.fitted_.supervised().target
+    rows, given = record.labelled_rows(), model.get_params(deep=False)
+    if X is None or np.shape(X)[0] != len(record.distinct):
+        raise InputError(
+            "The permutation test refits the field, so pass the fitted rows as ",
+            Parameter("X"),
+            ".",
+        )
     field = GradientOuterProduct(1)
     shared = field.get_params().keys() - {"n_components", "projection", "verbose"}
-    field.set_params(**{name: getattr(fitted.model, name) for name in shared})
+    field.set_params(**{name: given[name] for name in shared})
     field.set_params(
         unlabeled=None, target_type="regression" if target.classes is None else "classification"
     )
@@ -183,5 +210,5 @@ def _permutation_test(fitted: Fitted, X: Any, count: int, rng: np.random.Generat
         donor, shuffled = np.repeat(rng.permutation(len(sizes)), sizes), y.copy()
         shuffled[ordered] = y[ordered[starts[donor] + rank % sizes[donor]]]
         field.fit(X, shuffled, sample_weight=record.weights, groups=record.groups)
-        as_good += field.skill_ >= fitted.model.skill_
+        as_good += field.skill_ >= model.skill_
     return (1 + as_good) / (1 + count)

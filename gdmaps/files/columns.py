@@ -8,8 +8,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gdmaps.errors import InputError
 from gdmaps.files.dates import read_dates
-from gdmaps.files.layout import Layout
+from gdmaps.files.extent import Extent
 from gdmaps.files.missing import MISSING_WORDS, NEVER_LABELS
 from gdmaps.files.numbers import Readings, only_where, read_numbers
 from gdmaps.files.options import ReadOptions
@@ -17,21 +18,21 @@ from gdmaps.files.options import ReadOptions
 _LONG = pa.scalar(5, pa.int32())
 
 
-def type_columns(layout: Layout, options: ReadOptions, notes: list[str]) -> pd.DataFrame:
+def type_columns(extent: Extent, options: ReadOptions, notes: list[str]) -> pd.DataFrame:
     """Give each column its type. A column that almost fits one is an error, not a set of labels."""
-    return _Typing(layout, options).frame(notes)
+    return _Typing(extent, options).frame(notes)
 
 
-def _without(cells: pa.Array, words: Any) -> pa.Array:
+def _without(entries: pa.Array, words: Any) -> pa.Array:
     if not len(words):
-        return cells
-    return only_where(cells, pc.invert(pc.is_in(cells, pa.array(words, cells.type))))
+        return entries
+    return only_where(entries, pc.invert(pc.is_in(entries, pa.array(words, entries.type))))
 
 
 class _Typing:
-    def __init__(self, layout: Layout, options: ReadOptions) -> None:
-        self.rows, self.options = layout.rows, options
-        self.cells = {name: _without(c, options.missing) for name, c in layout.columns.items()}
+    def __init__(self, extent: Extent, options: ReadOptions) -> None:
+        self.rows, self.options = extent.rows, options
+        self.entries = {name: _without(c, options.missing) for name, c in extent.columns.items()}
         # Each note with the columns it is about, so that a wide table gets one line.
         self.findings: dict[str, list[str]] = defaultdict(list)
         # The decimal marks that columns have proved, and the columns that fit either.
@@ -39,7 +40,7 @@ class _Typing:
         self.undecided: dict[str, Readings] = {}
 
     def frame(self, notes: list[str]) -> pd.DataFrame:
-        columns = {name: self.column(name) for name in self.cells}
+        columns = {name: self.column(name) for name in self.entries}
         columns |= {name: self.decide(name) for name in self.undecided}
         for finding, names in self.findings.items():
             more = f" and {len(names) - 3} more" if len(names) > 3 else ""
@@ -49,34 +50,36 @@ class _Typing:
     def column(self, name: str) -> Any:
         if name in self.options.text:
             return pd.Categorical(self.labels(name))
-        cells = self.cells[name]
-        lengths = pc.binary_length(cells)
-        # Markers are short or start with #, which spares lowering every cell of a large file.
-        short = cells.filter(pc.or_(pc.less(lengths, _LONG), pc.starts_with(cells, "#"))).unique()
+        entries = self.entries[name]
+        lengths = pc.binary_length(entries)
+        # Markers are short or start with #, which spares lowering every entry of a large file.
+        short = entries.filter(
+            pc.or_(pc.less(lengths, _LONG), pc.starts_with(entries, "#"))
+        ).unique()
         markers = [word for word in short.to_pylist() if word.lower() in MISSING_WORDS]
-        cells = _without(cells, markers)
-        if cells.null_count == len(cells):
-            return np.full(len(cells), np.nan)
+        entries = _without(entries, markers)
+        if entries.null_count == len(entries):
+            return np.full(len(entries), np.nan)
 
         for read in (self.numbers, self.booleans, self.dates):
-            if (values := read(name, cells)) is not None:
+            if (values := read(name, entries)) is not None:
                 for marker in filter(None, markers):
                     self.findings[f"{marker!r} is read as missing"].append(name)
                 return values
         return self.labels(name)
 
-    def numbers(self, name: str, cells: pa.Array) -> np.ndarray | None:
-        readings = read_numbers(cells)
+    def numbers(self, name: str, entries: pa.Array) -> np.ndarray | None:
+        readings = read_numbers(entries)
         point, comma = readings.point, readings.comma
         n_point, n_comma = np.count_nonzero(point == point), np.count_nonzero(comma == comma)
         values = comma if n_comma > n_point else point
         if not n_point + n_comma:
             return None
         whole = np.array_equal(values, np.floor(values), equal_nan=True)
-        if whole and pc.any(pc.match_substring_regex(cells, r"^(0\d{2,}|\d{16,})$")).as_py():
+        if whole and pc.any(pc.match_substring_regex(entries, r"^(0\d{2,}|\d{16,})$")).as_py():
             self.findings["kept as text, to preserve leading zeros or long codes"].append(name)
             return None
-        if not self.fits(name, cells, ~np.isnan(values), "number"):
+        if not self.fits(name, entries, ~np.isnan(values), "number"):
             return None
         if readings.unit:
             self.findings[f"read as numbers in {readings.unit}"].append(name)
@@ -92,14 +95,17 @@ class _Typing:
         """Read a column such as 1,234 or 1.234 by the option, or as the other columns are read."""
         point, comma, _ = self.undecided[name]
         at = int(np.argmax(np.abs(point - comma) > 0))
-        cell = self.cells[name][at].as_py()
+        entry = self.entries[name][at].as_py()
         marks = {self.options.decimal} if self.options.decimal else self.marks
-        if not marks and "." in cell:
+        if not marks and "." in entry:
             marks = {"."}
         if len(marks) != 1:
-            raise ValueError(
-                f"column {name!r}, row {self.rows[at]}: {cell!r} can be {point[at]:g} or "
-                f"{comma[at]:g}. Give --decimal . or --decimal ,"
+            raise InputError(
+                f"column {name!r}, row {self.rows[at]}: {entry!r} can be {point[at]:g} or "
+                f"{comma[at]:g}. Give --decimal . or --decimal ,",
+                column=name,
+                row=self.rows[at],
+                parameter="decimal",
             )
         values = comma if marks == {","} else point
         if marks != self.marks or marks == {","}:
@@ -107,46 +113,48 @@ class _Typing:
             self.findings[f"read with a decimal {mark} (--decimal)"].append(name)
         return _narrow(values)
 
-    def booleans(self, name: str, cells: pa.Array) -> Any:
-        if not pc.all(pc.match_substring_regex(cells, "(?i)^(true|false)$")).as_py():
+    def booleans(self, name: str, entries: pa.Array) -> Any:
+        if not pc.all(pc.match_substring_regex(entries, "(?i)^(true|false)$")).as_py():
             return None
-        values = pd.array(cells.cast(pa.bool_()).to_numpy(zero_copy_only=False), dtype="boolean")
-        return values if cells.null_count else values.to_numpy(dtype=bool)
+        values = pd.array(entries.cast(pa.bool_()).to_numpy(zero_copy_only=False), dtype="boolean")
+        return values if entries.null_count else values.to_numpy(dtype=bool)
 
-    def dates(self, name: str, cells: pa.Array) -> Any:
-        if pc.mean(pc.match_substring_regex(cells, r"\d[-/.:, ].*\d\d")).as_py() <= 0.5:
+    def dates(self, name: str, entries: pa.Array) -> Any:
+        if pc.mean(pc.match_substring_regex(entries, r"\d[-/.:, ].*\d\d")).as_py() <= 0.5:
             return None
-        text = pd.Series(cells.to_numpy(zero_copy_only=False), self.rows, object, name)
+        text = pd.Series(entries.to_numpy(zero_copy_only=False), self.rows, object, name)
         distinct = text.dropna().drop_duplicates()
         dates, how = read_dates(distinct, self.options)
         dates = dates.set_axis(distinct).reindex(text)
-        if not self.fits(name, cells, dates.notna().to_numpy(), "date"):
+        if not self.fits(name, entries, dates.notna().to_numpy(), "date"):
             return None
         if how:
             self.findings[f"read as {how}"].append(name)
         return dates.to_numpy()
 
-    def fits(self, name: str, cells: pa.Array, read: np.ndarray, kind: str) -> bool:
-        """Tell whether every cell was read, and refuse a column in which only strays were not."""
-        stray = ~read & np.asarray(cells.is_valid())
+    def fits(self, name: str, entries: pa.Array, read: np.ndarray, kind: str) -> bool:
+        """Tell whether every entry was read, and refuse a column in which only strays were not."""
+        stray = ~read & np.asarray(entries.is_valid())
         n_read, n_stray = read.sum(), stray.sum()
         if not n_stray:
             return True
-        n_values, n_words = len(cells.filter(read).unique()), len(cells.filter(stray).unique())
+        n_values, n_words = len(entries.filter(read).unique()), len(entries.filter(stray).unique())
         if n_read >= 9 * n_stray or n_values > 5 * n_words or n_stray == 1 < n_read:
             at = int(stray.argmax())
-            cell = self.cells[name][at].as_py()[:60]
-            raise ValueError(
-                f"column {name!r}, row {self.rows[at]}: {cell!r} is not a {kind}, though {n_read} "
-                f"of {n_read + n_stray} cells are. Correct it, or give --missing={cell!r} or "
-                f"--text {name!r}."
+            entry = self.entries[name][at].as_py()[:60]
+            raise InputError(
+                f"column {name!r}, row {self.rows[at]}: {entry!r} is not a {kind}, though {n_read} "
+                f"of {n_read + n_stray} entries are. Correct it, or give --missing={entry!r} or "
+                f"--text {name!r}.",
+                column=name,
+                row=self.rows[at],
             )
         if n_read >= n_stray:
             self.findings[f"a mix of {kind}s and text, read as labels"].append(name)
         return False
 
     def labels(self, name: str) -> np.ndarray:
-        encoded = self.cells[name].dictionary_encode()
+        encoded = self.entries[name].dictionary_encode()
         text = pc.replace_substring(encoded.dictionary, "\N{NO-BREAK SPACE}", " ")
         labels = pd.Series(text.to_numpy(zero_copy_only=False), dtype=object).str.normalize("NFC")
         codes = encoded.indices.fill_null(-1).to_numpy()

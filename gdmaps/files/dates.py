@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from gdmaps.errors import InputError
 from gdmaps.files.options import ReadOptions
 
 _TIME = r"(?:[T, ]+\d\d?:\d\d[\d:.]* ?(?:[AaPp][Mm]|Z|UTC|[-+][\d:]+)?)?"
@@ -13,7 +14,7 @@ _CLOCK = r"^(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?$"
 
 
 def read_dates(text: pd.Series, options: ReadOptions) -> tuple[pd.Series, str]:
-    """Read dates (in UTC, if they have offsets) or times of day, NaT where a cell is neither.
+    """Read dates (in UTC, if they have offsets) or times of day, NaT where an entry is neither.
 
     The second result says how an unclear spelling was read. `text` is named for its column
     and indexed by file row.
@@ -50,7 +51,10 @@ def _is_day_first(parts: pd.DataFrame, text: pd.Series, options: ReadOptions) ->
     if (first > 12).any() or (second > 12).any() or (first == second).all():
         return bool((first > 12).sum() >= (second > 12).sum())
     row = (first != second).idxmax()
-    raise ValueError(
+    raise InputError(
         f"column {text.name!r}, row {row}: {text[row]!r} can be read as two different dates. "
-        "Give --day-first or --month-first."
+        "Give --day-first or --month-first.",
+        column=text.name,
+        row=row,
+        parameter="day_first",
     )

@@ -1,4 +1,4 @@
-"""Words and numbers that stand for a missing cell."""
+"""Words and numbers that stand for a missing entry."""
 
 import re
 from collections import defaultdict
@@ -6,6 +6,7 @@ from collections import defaultdict
 import numpy as np
 import pandas as pd
 
+from gdmaps.errors import InputError
 from gdmaps.files.options import ReadOptions
 
 # In lower case. The first set is missing anywhere, the second only among numbers and dates.
@@ -34,9 +35,14 @@ def settle_markers(
         (name, row), others = places[0], len(places) - 1
         finding = f"{marker} in column {name!r}, row {row}"
         finding += f" (and in {others} more columns)" if others else ""
-        finding += " lies far from the other values and may mark missing cells"
+        finding += " lies far from the other values and may mark missing entries"
         if not options.missing and (others or _is_nines(marker)):
-            raise ValueError(f"{finding}. Give --missing={marker}, or --missing='' if it is real.")
+            raise InputError(
+                f"{finding}. Give --missing={marker}, or --missing='' if it is real.",
+                column=name,
+                row=row,
+                parameter="missing",
+            )
         notes.append(f"{finding}; it was kept (--missing={marker}).")
 
 

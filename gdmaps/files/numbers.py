@@ -15,54 +15,56 @@ _NUMBER = rf"(?i)^[-+]?(({_DIGITS}([{{mark}}]\d*)?|[{{mark}}]\d+)(e[-+]?\d+)?|in
 
 
 class Readings(NamedTuple):
-    """A column's values under each decimal mark, NaN where a cell does not fit, and its unit."""
+    """A column's values under each decimal mark, NaN where an entry does not fit, and its unit."""
 
     point: np.ndarray
     comma: np.ndarray
     unit: str = ""
 
 
-def only_where(cells: pa.Array, wanted: pa.Array) -> pa.Array:
-    """The cells, with the others null. In pyarrow 17, `if_else` garbles a sliced text array."""
-    return cells.filter(pc.if_else(wanted, True, None), null_selection_behavior="emit_null")
+def only_where(entries: pa.Array, wanted: pa.Array) -> pa.Array:
+    """The entries, with the others null. In pyarrow 17, `if_else` garbles a sliced text array."""
+    return entries.filter(pc.if_else(wanted, True, None), null_selection_behavior="emit_null")
 
 
-def read_numbers(cells: pa.Array) -> Readings:
-    """Read text cells with a decimal point and with a decimal comma."""
+def read_numbers(entries: pa.Array) -> Readings:
+    """Read text entries with a decimal point and with a decimal comma."""
     try:
-        # A cast that fails is slow, so a few cells go first.
-        cells[:50].cast(pa.float64())
-        point = cells.cast(pa.float64()).to_numpy(zero_copy_only=False)
+        # A cast that fails is slow, so a few entries go first.
+        entries[:50].cast(pa.float64())
+        point = entries.cast(pa.float64()).to_numpy(zero_copy_only=False)
     except pa.ArrowInvalid:
         pass
     else:
-        # One cell such as 0.5 or 2.25 shows that points do not mark thousands.
-        if any(_PROVES_POINT.search(cell or "") for cell in cells[:10].to_pylist()):
-            return Readings(point, np.full(len(cells), np.nan))
-        has_point = pc.any(pc.match_substring(cells, ".")).as_py()
-        return Readings(point, _read(cells, ",") if has_point else point)
+        # One entry such as 0.5 or 2.25 shows that points do not mark thousands.
+        if any(_PROVES_POINT.search(entry or "") for entry in entries[:10].to_pylist()):
+            return Readings(point, np.full(len(entries), np.nan))
+        has_point = pc.any(pc.match_substring(entries, ".")).as_py()
+        return Readings(point, _read(entries, ",") if has_point else point)
 
-    cells = pc.utf8_normalize(cells, "NFKC")
-    cells = pc.replace_substring(cells, "\N{MINUS SIGN}", "-")
-    cells = pc.replace_substring_regex(cells, r"^\(([\d.,' ]+)\)$|^([\d.,' ]+)-$", r"-\1\2")
-    cells, unit = _without_unit(cells)
-    return Readings(_read(cells, "."), _read(cells, ","), unit)
+    entries = pc.utf8_normalize(entries, "NFKC")
+    entries = pc.replace_substring(entries, "\N{MINUS SIGN}", "-")
+    entries = pc.replace_substring_regex(entries, r"^\(([\d.,' ]+)\)$|^([\d.,' ]+)-$", r"-\1\2")
+    entries, unit = _without_unit(entries)
+    return Readings(_read(entries, "."), _read(entries, ","), unit)
 
 
-def _without_unit(cells: pa.Array) -> tuple[pa.Array, str]:
-    """Remove the first cell's unit, if it has one. Cells in another unit then fail to be read."""
-    first = pc.extract_regex(cells.drop_null()[:1], _UNIT).drop_null().to_pylist()
+def _without_unit(entries: pa.Array) -> tuple[pa.Array, str]:
+    """Remove the first entry's unit, if it has one. Grid in another unit then fail to be read."""
+    first = pc.extract_regex(entries.drop_null()[:1], _UNIT).drop_null().to_pylist()
     before, after = (first[0]["before"], first[0]["after"]) if first else ("", "")
     if before or after:
-        cells = pc.replace_substring_regex(cells, rf"^(-?)\Q{before}\E(.*)\Q{after}\E$", r"\1\2")
-    return cells, (before + after).strip()
+        entries = pc.replace_substring_regex(
+            entries, rf"^(-?)\Q{before}\E(.*)\Q{after}\E$", r"\1\2"
+        )
+    return entries, (before + after).strip()
 
 
-def _read(cells: pa.Array, mark: str) -> np.ndarray:
+def _read(entries: pa.Array, mark: str) -> np.ndarray:
     group = "," if mark == "." else "."
-    fits = pc.match_substring_regex(cells, _NUMBER.format(mark=mark, group=group))
-    cells = only_where(cells, fits)
-    if cells.null_count < len(cells):
+    fits = pc.match_substring_regex(entries, _NUMBER.format(mark=mark, group=group))
+    entries = only_where(entries, fits)
+    if entries.null_count < len(entries):
         for old, new in ((group, ""), ("'", ""), (" ", ""), (",", ".")):
-            cells = pc.replace_substring(cells, old, new)
-    return cells.cast(pa.float64()).to_numpy(zero_copy_only=False)
+            entries = pc.replace_substring(entries, old, new)
+    return entries.cast(pa.float64()).to_numpy(zero_copy_only=False)

@@ -3,6 +3,8 @@
 import re
 from dataclasses import dataclass
 
+from gdmaps.errors import InputError
+
 
 @dataclass(frozen=True)
 class ReadOptions:
@@ -21,7 +23,7 @@ class ReadOptions:
     no_header : bool
         There are no column names; call the columns column_1, column_2 and so on.
     missing : tuple of str
-        Words and numbers that mark a missing cell in any column. Once there is one, even "",
+        Words and numbers that mark a missing entry in any column. Once there is one, even "",
         other numbers that look like markers get a note instead of an error.
     text : tuple of str
         Columns to keep as labels, whatever they look like.
@@ -49,10 +51,16 @@ class ReadOptions:
         if self.separator is not None and not re.fullmatch(
             r"tab|\\t|space|[\t !#-~]", self.separator
         ):
-            raise ValueError(f"--separator is one character, tab or space, not {self.separator!r}.")
+            raise InputError(
+                f"--separator is one character, tab or space, not {self.separator!r}.",
+                parameter="separator",
+            )
         if self.decimal not in (None, ".", ","):
-            raise ValueError(f"--decimal is '.' or ',', not {self.decimal!r}.")
+            raise InputError(f"--decimal is '.' or ',', not {self.decimal!r}.", parameter="decimal")
         if self.header_row is not None and self.header_row < 1:
-            raise ValueError(f"--header-row counts from 1, so it cannot be {self.header_row}.")
+            raise InputError(
+                f"--header-row counts from 1, so it cannot be {self.header_row}.",
+                parameter="header_row",
+            )
         if self.header_row and self.no_header:
-            raise ValueError("Give --header-row or --no-header, not both.")
+            raise InputError("Give --header-row or --no-header, not both.", parameter="header_row")

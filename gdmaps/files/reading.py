@@ -7,9 +7,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from gdmaps.files.cells import sheet_cells, text_cells
+from gdmaps.errors import InputError
 from gdmaps.files.columns import type_columns
-from gdmaps.files.layout import find_table
+from gdmaps.files.extent import find_table
+from gdmaps.files.grid import sheet_grid, text_grid
 from gdmaps.files.missing import settle_markers
 from gdmaps.files.options import ReadOptions
 
@@ -47,7 +48,7 @@ def read_table(path: str | os.PathLike[str], options: ReadOptions | None = None)
 
     Raises
     ------
-    ValueError
+    InputError
         If the file is unreadable or ambiguous. The message is one line that names the file,
         the cause and the option that settles it.
     """
@@ -58,16 +59,22 @@ def read_table(path: str | os.PathLike[str], options: ReadOptions | None = None)
             frame = _read_parquet(path, options)
             rows = np.arange(1, len(frame) + 1)
         else:
-            read = sheet_cells if path.suffix.lower() in _WORKBOOKS else text_cells
-            layout = find_table(read(path, options, notes), options, notes)
-            frame, rows = type_columns(layout, options, notes), layout.rows
+            read = sheet_grid if path.suffix.lower() in _WORKBOOKS else text_grid
+            extent = find_table(read(path, options, notes), options, notes)
+            frame, rows = type_columns(extent, options, notes), extent.rows
         if unknown := [name for name in options.text if name not in frame]:
-            raise ValueError(f"--text names {unknown[0]!r}, which is not a column.")
+            raise InputError(
+                f"--text names {unknown[0]!r}, which is not a column.",
+                column=unknown[0],
+                parameter="text",
+            )
         settle_markers(frame, rows, options, notes)
     except OSError as error:
-        raise ValueError(f"{path}: {error.strerror or str(error).splitlines()[0]}.") from error
-    except ValueError as error:
-        raise ValueError(f"{path}: {' '.join(str(error).splitlines())}") from error
+        raise InputError(f"{path}: {error.strerror or str(error).splitlines()[0]}.") from error
+    except InputError as error:
+        raise error.restated(f"{path}: {' '.join(str(error).splitlines())}") from error
+    except ValueError as error:  # pyarrow's, for a file that is not Parquet
+        raise InputError(f"{path}: {' '.join(str(error).splitlines())}") from error
     return Table(path, frame, rows, notes)
 
 
@@ -75,7 +82,7 @@ def _read_parquet(path: Path, options: ReadOptions) -> pd.DataFrame:
     path.stat()  # For a plain "No such file", which pyarrow does not give.
     frame = pd.read_parquet(path)
     if frame.empty:
-        raise ValueError("it is empty.")
+        raise InputError("it is empty.")
     # A named or non-integer index is data that pandas stored; row numbers are not.
     is_data = any(frame.index.names) or frame.index.dtype.kind not in "iu"
     frame = frame.reset_index(drop=not is_data).rename(columns=str)

@@ -8,7 +8,7 @@ import pandas as pd
 
 from gdmaps.atomic import replacing
 
-# A spreadsheet set to another separator starts new cells inside a field, so those count too.
+# A spreadsheet set to another separator starts new entries inside a field, so those count too.
 _FORMULA = re.compile(
     r"(?:^|(?<=[;\t\r\n]))"
     r"(?![-+](?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?\Z)"
@@ -19,7 +19,7 @@ _FORMULA = re.compile(
 def write_csv(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
     """Write a frame, without its index, as UTF-8. The file appears whole or not at all.
 
-    Text that a spreadsheet would run as a formula, in a cell or a column name, gets an
+    Text that a spreadsheet would run as a formula, in an entry or a column name, gets an
     apostrophe in front. Numbers, negative ones too, are written as they are.
     """
     safe = frame.copy(deep=False)
@@ -29,11 +29,11 @@ def write_csv(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
     safe.columns = [_defuse(str(name)) for name in frame.columns]
 
     with replacing(path) as partial:
-        # With this line end the csv module quotes both kinds of line break inside a cell.
+        # With this line end the csv module quotes both kinds of line break inside an entry.
         safe.to_csv(partial, index=False, lineterminator="\r\n")
 
 
-def _defuse(cell: Any) -> str | None:
-    if pd.api.types.is_scalar(cell) and pd.isna(cell):
+def _defuse(entry: Any) -> str | None:
+    if pd.api.types.is_scalar(entry) and pd.isna(entry):
         return None
-    return _FORMULA.sub("'", str(cell))
+    return _FORMULA.sub("'", str(entry))

@@ -3,11 +3,11 @@
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from gdmaps.compute.threads import threads
+from gdmaps.gradients.cells import Cells
 from gdmaps.gradients.estimators import GradientEstimator
-from gdmaps.gradients.fitting import fit_field
+from gdmaps.gradients.fitting import Evidence, Training
 from gdmaps.inputs.matrix import as_matrix, as_weights
 from gdmaps.inputs.rows import Rows
 from gdmaps.inputs.targets import read_target
@@ -16,29 +16,39 @@ from gdmaps.inputs.targets import read_target
 class CellField(GradientEstimator):
     """Kernel ridge models on overlapping cells, under a learned metric.
 
-    This is what `gradient_estimator=None` uses. It has nothing to tune, and `random_state`
-    matters only when it is fitted on its own.
+    This is what `gradient_estimator=None` uses. It has nothing to tune.
+
+    Parameters
+    ----------
+    random_state : int, Generator or None, default=0
+        Matters only when it is fitted on its own.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(200, 2))
+    >>> CellField().fit(X, X @ [[3.0], [-1.0]]).jacobian(X[:1]).round(1)
+    array([[[ 3., -1.]]])
     """
 
     def __init__(self, random_state: Any = 0) -> None:
         self.random_state = random_state
 
-    def fit(self, X: NDArray, Y: NDArray, sample_weight: NDArray | None = None) -> Self:
-        """Fit Y as a regression."""
-        X, rng = as_matrix(X, None, 2, "CellField"), np.random.default_rng(self.random_state)
-        weights = as_weights(sample_weight, X.shape[0])
+    def fit(self, X: np.ndarray, Y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
+        matrix, rng = as_matrix(X, None, 2), np.random.default_rng(self.random_state)
+        weights = as_weights(sample_weight, matrix.shape[0])
         target = read_target(Y, len(weights), "regression", None)
         with threads(-1):
-            rows = Rows.of(X, weights > 0, "auto", False, None, rng)
-            self.field_ = fit_field(rows, target, weights, None, None, True, rng)[0].final()
+            rows = Rows.of(matrix, weights > 0, "auto", False, None, rng)
+            training = Training.of(rows, Evidence.of(rows, target, weights, None), True, rng)
+            z = training.projection(rows.X, rows.points.dtype)
+            cells = Cells.fit(z, training.labels, training.covariance)
+            self.field_ = training.field(cells, z).final()
         return self
 
-    def predict(self, X: NDArray) -> NDArray:
-        """The field's values."""
+    def predict(self, X: np.ndarray) -> np.ndarray:
         with threads(-1):
             return self.field_.respond(X)
 
-    def jacobian(self, X: NDArray) -> NDArray:
-        """The field's Jacobians, in closed form."""
+    def jacobian(self, X: np.ndarray) -> np.ndarray:
         with threads(-1):
             return self.field_.jacobians(X)

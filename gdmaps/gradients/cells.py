@@ -1,14 +1,15 @@
-"""Stage 2: kernel ridge models on overlapping cells, blended into one smooth field."""
+"""Kernel ridge models on overlapping cells, blended into one smooth field."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from gdmaps.compute.arrays import Array
 from gdmaps.compute.clusters import cluster, nearest_centres, runs
-from gdmaps.compute.device import Array, blocks, kernels, namespace, to_host
+from gdmaps.compute.device import backend, blocks, namespace, to_host
 from gdmaps.compute.threads import parallel, slices
-from gdmaps.gradients.kernel_ridge import Kernel, distances, pull
+from gdmaps.gradients.covariance import Covariance, distances, pull
 from gdmaps.inputs.labels import N_FOLDS, Labels
 
 CELL_ROWS = 850
@@ -25,14 +26,14 @@ class Cells:
     """The fitted models.
 
     points : (n, r) coordinates of the labelled rows
-    members : (cells, m) rows of `points`; origins, units : each cell's `Kernel.frame`
+    members : (cells, m) rows of `points`; origins, units : each cell's `Covariance.centre_and_unit`
     levels, coefs : (cells, models, c) and (cells, m, models, c). The last model saw every
         member; model k, if there are others, left out fold k.
     sparse : with groups, (cells, models), the models that saw too few members. A last, broad
         cell of random rows then follows those that have a centre.
     """
 
-    kernel: Kernel
+    covariance: Covariance
     points: Array
     centres: Array
     members: Array
@@ -40,10 +41,10 @@ class Cells:
     units: Array
     levels: Array
     coefs: Array
-    sparse: Array = None
+    sparse: Array | None = None
 
     @classmethod
-    def fit(cls, z: Array, labels: Labels, kernel: Kernel) -> "Cells":
+    def fit(cls, z: Array, labels: Labels, covariance: Covariance) -> "Cells":
         """Fit to the labelled rows of z."""
         xp = namespace(z)
         rows = xp.flatnonzero(labels.weights > 0)
@@ -59,14 +60,16 @@ class Cells:
         coefs = xp.empty((count, m, N_FOLDS + 1, c), z.dtype)
 
         def solve(cells: slice) -> tuple[Array, ...]:
-            return _solve(z[rows[members[cells]]], labels, rows[members[cells]], kernel)
+            return _solve(z[rows[members[cells]]], labels, rows[members[cells]], covariance)
 
         batches = blocks(z, count, 4 * m * m)
         for cells, solution in zip(batches, parallel(solve, batches), strict=True):
             origins[cells], units[cells], levels[cells], coefs[cells] = solution
-        return cls(kernel, points, centres, members, origins, units, levels, coefs, sparse)
+        return cls(covariance, points, centres, members, origins, units, levels, coefs, sparse)
 
-    def evaluate(self, z: Array, folds: Array = None, directions: Array = None) -> Array:
+    def evaluate(
+        self, z: Array, folds: Array | None = None, directions: Array | None = None
+    ) -> Array:
         """Values (n, c) at z; given directions (n, q, c), the gradients (n, q, r) along them.
 
         Given folds, each row is served by the models that left its fold out.
@@ -74,7 +77,7 @@ class Cells:
         xp = namespace(z)
         index, shares = self._shares(z)
         if folds is not None and self.sparse is not None:
-            index, shares = self._across_groups(index, shares, folds)
+            index, shares = self._across_groups(index, shares, self.sparse[index, folds[:, None]])
         shape = self.coefs.shape[3:] if directions is None else (directions.shape[1], z.shape[1])
         total = xp.zeros((len(z), *shape), z.dtype)
 
@@ -87,12 +90,13 @@ class Cells:
             return rows.ravel(), part.reshape(-1, *shape) * share
 
         for rows, part in parallel(serve, self._tiles(index, shares)):
-            kernels(z).add_rows(total, rows, part)
+            backend(z).add_rows(rows, part.reshape(len(rows), -1), total.reshape(len(z), -1))
         return total
 
     def final(self) -> "Cells":
         """Only the models that saw every member."""
-        return replace(self, levels=self.levels[:, -1:].copy(), coefs=self.coefs[:, :, -1:].copy())
+        levels, coefs = self.levels[:, -1:].copy(), self.coefs[:, :, -1:].copy()
+        return replace(self, levels=levels, coefs=coefs, sparse=None)
 
     def _shares(self, z: Array) -> tuple[Array, Array]:
         """Each point's nearest cells, and shares that fall to 0 as a cell leaves that list."""
@@ -104,10 +108,9 @@ class Cells:
         shares = xp.maximum(shares - FAINT, 0)
         return index[:, :-1], shares / shares.sum(axis=1, keepdims=True)
 
-    def _across_groups(self, index: Array, shares: Array, folds: Array) -> tuple[Array, Array]:
+    def _across_groups(self, index: Array, shares: Array, empty: Array) -> tuple[Array, Array]:
         """Pass over cells that a row's own group fills; if its nearest does, use the broad cell."""
         xp = namespace(index)
-        empty = self.sparse[index, folds[:, None]]
         first = xp.arange(index.shape[1]) == 0
         shares = xp.where(empty[:, :1], first, shares * ~empty).astype(shares.dtype)
         index = xp.where(empty[:, :1], len(self.centres), index)
@@ -118,7 +121,7 @@ class Cells:
         xp = namespace(index)
         pairs = xp.flatnonzero(shares.ravel() > 0)
         order, bounds = runs(index.ravel()[pairs], len(self.members))
-        pairs, bounds, most = pairs[order], to_host(bounds), kernels(index).TILE_ROWS
+        pairs, bounds, most = pairs[order], to_host(bounds), backend(index).TILE_ROWS
         tiles = np.array([
             (cell, bounds[cell] + part.start, bounds[cell] + part.stop)
             for cell in np.flatnonzero(np.diff(bounds))
@@ -129,7 +132,9 @@ class Cells:
             at = start[:, None] + xp.arange(int(np.diff(tiles[batch, 1:]).max()))
             yield cells, pairs[xp.minimum(at, stop[:, None] - 1)], at < stop[:, None]
 
-    def _serve(self, cells: Array, z: Array, folds: Array, directions: Array) -> Array:
+    def _serve(
+        self, cells: Array, z: Array, folds: Array | None, directions: Array | None
+    ) -> Array:
         xp = namespace(z)
         origin, unit = self.origins[cells].astype(z.dtype), self.units[cells].astype(z.dtype)
         z, members = (z - origin) / unit, self.points.take(self.members[cells], axis=0) - origin
@@ -142,10 +147,10 @@ class Cells:
         if folds is not None:
             picks = (folds[:, :, None] == xp.arange(N_FOLDS + 1)).astype(z.dtype)
         if directions is None:
-            values = self.kernel.values(distance, decay) @ coefs
+            values = self.covariance.values(distance, decay) @ coefs
             values = values.reshape(*picks.shape, -1) + levels[:, None]
             return (values * picks[..., None]).sum(axis=2)
-        slopes, gradients = self.kernel.slopes(distance, decay), []
+        slopes, gradients = self.covariance.slopes(distance, decay), []
         for q in range(directions.shape[2]):
             mix = (picks[..., None] * directions[:, :, q, None]).reshape(*z.shape[:2], -1)
             strengths = mix.astype(z.dtype) @ coefs.swapaxes(1, 2)
@@ -177,16 +182,16 @@ def _cover(points: Array) -> tuple[Array, Array]:
     return centres, members
 
 
-def _solve(z: Array, labels: Labels, rows: Array, kernel: Kernel) -> tuple[Array, ...]:
-    """The frames, and every fold's levels and coefficients from one inverse A per cell.
+def _solve(z: Array, labels: Labels, rows: Array, covariance: Covariance) -> tuple[Array, ...]:
+    """The centres and units, and every fold's levels and coefficients from one inverse A per cell.
 
     Leaving out the rows F changes the coefficients a by -A[:, F] A[F, F]^-1 a[F].
     """
     xp = namespace(z)
     y, weights = (a[rows].astype(z.dtype) for a in (labels.values, labels.weights))
-    centre, unit = kernel.frame(z)
+    centre, unit = covariance.centre_and_unit(z)
     z = (z - centre) / unit
-    inverse = kernel.inverse(kernel.values(*distances(z, z)), weights)
+    inverse = covariance.inverse(covariance.values(*distances(z, z)), weights)
     # A column of ones beside y gives each model its generalised least-squares level.
     full = inverse @ xp.concatenate([y, xp.ones_like(y[:, :, :1])], axis=2)
     folds, cell = labels.folds[rows], xp.arange(len(z))[:, None]

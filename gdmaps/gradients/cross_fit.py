@@ -30,9 +30,9 @@ class CrossFitted:
         """Fit on the observations, whose y holds the caller's outputs."""
 
         def without(fold: int) -> GradientEstimator:
-            kept = folds[seen.nodes] != fold
+            kept = folds[seen.distinct] != fold
             weights = seen.weights[kept] / seen.weights.mean()
-            return clone(estimator).fit(X[seen.nodes[kept]], seen.y[kept], weights)
+            return clone(estimator).fit(X[seen.distinct[kept]], seen.y[kept], weights)
 
         known = isinstance(estimator, KnownFunction)
         return cls(tuple(map(without, [N_FOLDS] if known else range(N_FOLDS + 1))), link)

@@ -14,6 +14,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from gdmaps.compute.device import map_rows
 from gdmaps.compute.threads import slices
+from gdmaps.errors import InputError
 
 
 class GradientEstimator(BaseEstimator, ABC):
@@ -117,9 +118,10 @@ class FiniteDifferences(GradientEstimator):
             options = {"sample_weight": sample_weight}
         if is_classifier(model):
             if not np.isin(Y, (0, 1)).all() or not hasattr(model, "predict_proba"):
-                raise ValueError(
+                raise InputError(
                     f"{type(model).__name__} cannot supply gradients here: a classifier needs "
-                    "predict_proba and a target of classes. Use a regressor."
+                    "predict_proba and a target of classes. Use a regressor.",
+                    parameter="gradient_estimator",
                 )
             self.outputs_, y = np.unique(Y, axis=0, return_inverse=True)
             y = y.ravel()
@@ -164,10 +166,11 @@ class KnownFunction(GradientEstimator):
         given, wanted = self.predict(X[:2]).shape[1], Y.reshape(len(X), -1).shape[1]
         self.complement_ = given == 1 and wanted == 2 and bool((Y.sum(axis=1) == 1).all())
         if given != wanted and not self.complement_:
-            raise ValueError(
+            raise InputError(
                 f"The function gives {given} value(s) for a row, but the target has {wanted}. "
                 "It must return the target's values; pass its Jacobian as "
-                "KnownFunction(function, gradient), or to fit as gradients=."
+                "KnownFunction(function, gradient), or to fit as gradients=.",
+                parameter="gradient_estimator",
             )
         return self
 
@@ -209,5 +212,8 @@ def _spread(X: NDArray) -> NDArray:
 def _finite(result: Any, name: str) -> NDArray:
     array = np.asarray(result, dtype=np.float64)
     if not np.isfinite(array).all():
-        raise ValueError(f"The given {name} returned NaN or infinity. It must be finite near X.")
+        raise InputError(
+            f"The given {name} returned NaN or infinity. It must be finite near X.",
+            parameter="gradient_estimator",
+        )
     return array

@@ -1,19 +1,16 @@
-"""Stages 1 and 2 in order: from rows and a target to a field."""
+"""From rows and a target to a field: what a regressor is fitted on, and how it is judged."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
-from gdmaps.compute.device import Array
-from gdmaps.compute.progress import stage
-from gdmaps.compute.state import device_of, moved
-from gdmaps.gradients.cells import Cells
+from gdmaps.compute.arrays import Array
+from gdmaps.compute.device import device_of
+from gdmaps.compute.state import moved
+from gdmaps.gradients.covariance import Covariance
 from gdmaps.gradients.cross_fit import CrossFitted
-from gdmaps.gradients.estimators import GradientEstimator, as_gradient_estimator
-from gdmaps.gradients.field import Field, Model, judge
-from gdmaps.gradients.kernel_ridge import Kernel
+from gdmaps.gradients.estimators import GradientEstimator
+from gdmaps.gradients.field import Field, Regressor, judge
 from gdmaps.gradients.links import Link, Outputs, Softmax
 from gdmaps.gradients.metric import learn_metric
 from gdmaps.inputs.copies import ties_arise_by_chance
@@ -24,79 +21,76 @@ from gdmaps.inputs.targets import Target
 
 
 @dataclass(frozen=True)
-class Plan:
-    """What stage 1 hands to stage 2: the rows' coordinates z and labels, and how they were made."""
+class Evidence:
+    """What the labels say of the distinct rows.
 
-    z: Array
+    groups : each distinct row's group, or None
+    chance_ties : whether equal rows are separate observations
+    """
+
+    target: Target
+    seen: Observations
+    groups: np.ndarray | None
+    chance_ties: bool
+
+    @classmethod
+    def of(
+        cls, rows: Rows, target: Target, weights: np.ndarray, groups: np.ndarray | None
+    ) -> "Evidence":
+        """Gather the target, weights and groups of the input rows."""
+        used = target.labelled & (rows.distinct >= 0)
+        seen = Observations.of(rows.distinct[used], target.y[used], weights[used])
+        repeats = seen.counts.sum() > 1 + np.count_nonzero(np.diff(seen.distinct))
+        ties = bool(repeats) and ties_arise_by_chance(rows.X)
+        return cls(target, seen, None if groups is None else groups[rows.source], ties)
+
+
+@dataclass(frozen=True)
+class Training:
+    """What the cells are fitted to: encoded labels, and the coordinates that suit them."""
+
+    evidence: Evidence
+    link: Link
     labels: Labels
     projection: Projection
-    kernel: Kernel
-    target: Target
-    link: Link
+    covariance: Covariance
 
-    def without_rows(self) -> "Plan":
-        """The plan for other rows than these."""
-        labels = Labels(
-            *(a[:0].copy() for a in (self.labels.values, self.labels.weights, self.labels.folds))
-        )
-        return replace(self, z=self.z[:0].copy(), labels=labels, target=self.target.without_rows())
-
-
-def fit_field(
-    rows: Rows,
-    target: Target,
-    weights: np.ndarray,
-    groups: np.ndarray | None,
-    estimator: Any,
-    rescale: bool,
-    rng: np.random.Generator,
-    fit_cells: Callable[[Plan], Model] | None = None,
-) -> tuple[Field, Array]:
-    """The field, and the distinct rows in its coordinates.
-
-    No estimator means the cell field, which `fit_cells` may fit on more rows than these.
-    """
-    used, n = target.labelled & (rows.nodes >= 0), len(rows.points)
-    seen = Observations.of(rows.nodes[used], target.y[used], weights[used])
-    groups = None if groups is None else groups[rows.source]
-    repeats = seen.counts.sum() > 1 + np.count_nonzero(np.diff(seen.nodes))
-    ties = bool(repeats) and ties_arise_by_chance(rows.X)
-    if estimator is not None:
-        with stage("field"):
-            return _fit_outside(as_gradient_estimator(estimator), rows, target, seen, groups, ties)
-
-    with stage("metric"):
+    @classmethod
+    def of(
+        cls, rows: Rows, evidence: Evidence, rescale: bool, rng: np.random.Generator
+    ) -> "Training":
+        """Encode the target, and learn the metric."""
+        target, seen = evidence.target, evidence.seen
         link: Link
         if target.classes is None:
             link = Outputs.of(seen.y, robust=target.kind == "regression")
         else:
             link = Softmax.of(seen, len(target.classes), rng)
-        labels = seen.labels(link.encode(seen.y), n, groups)
+        labels = seen.labels(link.encode(seen.y), len(rows.points), evidence.groups)
         link, labels = moved((link, labels), device_of(rows.points))
-        projection, kernel = learn_metric(rows, labels, rescale, rng)
-    with stage("field"):
-        z = projection(rows.X, rows.points.dtype)
-        plan = Plan(z, labels, projection, kernel, target, link)
-        cells = fit_cells(plan) if fit_cells else Cells.fit(z, labels, kernel)
-        held_out = cells.evaluate(z, labels.folds)
-        link = link.calibrated(held_out, seen)
-        return judge(projection, cells, link, held_out, labels, seen, ties), z
+        return cls(evidence, link, labels, *learn_metric(rows, labels, rescale, rng))
+
+    def field(self, cells: Regressor, z: Array) -> Field:
+        """Calibrate and judge fitted cells, by their left-out values at the distinct rows z."""
+        held_out, seen = cells.evaluate(z, self.labels.folds), self.evidence.seen
+        link, ties = self.link.calibrated(held_out, seen), self.evidence.chance_ties
+        return judge(self.projection, cells, link, held_out, self.labels, seen, ties)
 
 
-def _fit_outside(
-    estimator: GradientEstimator,
-    rows: Rows,
-    target: Target,
-    seen: Observations,
-    groups: np.ndarray | None,
-    ties: bool,
+def custom_field(
+    estimator: GradientEstimator, rows: Rows, evidence: Evidence
 ) -> tuple[Field, Array]:
-    """A field from another estimator, which sees X's own columns and is taken at its word."""
+    """A field from the caller's estimator, and the distinct rows in its coordinates.
+
+    That estimator sees X's own columns, and is taken at its word.
+    """
     n, verbatim = len(rows.points), Verbatim(rows.columns.median)
+    seen, groups, classes = evidence.seen, evidence.groups, evidence.target.classes
     folds = seen.folds(n, groups)
-    if target.classes is not None:
-        seen = replace(seen, y=np.eye(len(target.classes))[seen.y])
+    if classes is not None:
+        seen = replace(seen, y=np.eye(len(classes))[seen.y])
     link, z = Outputs.of(seen.y, robust=False), verbatim(rows.X)
     labels = replace(seen.labels(link.encode(seen.y), n, groups), folds=folds)
-    model = CrossFitted.fit(estimator, z, seen, folds, link)
-    return judge(verbatim, model, link, model.evaluate(z, folds), labels, seen, ties), z
+    regressor = CrossFitted.fit(estimator, z, seen, folds, link)
+    held_out = regressor.evaluate(z, folds)
+    return judge(verbatim, regressor, link, held_out, labels, seen, evidence.chance_ties), z

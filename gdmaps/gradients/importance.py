@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from gdmaps.compute.device import Array, dense, namespace
+from gdmaps.compute.arrays import Array, Matrix
+from gdmaps.compute.device import dense, namespace
 from gdmaps.gradients.field import Field
 from gdmaps.inputs.projection import Projection
 
@@ -12,7 +13,7 @@ SLACK = 2.0  # how many times the slope may overstate the change over a deviatio
 LONGEST_LEAP = 0.4  # of a column's range; one deviation of a uniform column is 0.29 of it
 
 
-def squared_gradients(field: Field, X: Array, spread: Array, most: int | None) -> Array:
+def squared_gradients(field: Field, X: Matrix, spread: Array, most: int | None) -> Array:
     """Squared gradients (n, outputs, d) at the rows of X, per deviation `spread` of each column.
 
     Where a skewed column's rows crowd together, one deviation would leap over most of them, and
@@ -27,7 +28,7 @@ def squared_gradients(field: Field, X: Array, spread: Array, most: int | None) -
     return (field.jacobians(X, most=most, own_units=False) * steps) ** 2
 
 
-def damping(field: Field, X: Array, spread: Array, squares: np.ndarray) -> Array:
+def damping(field: Field, X: Matrix, spread: Array, squares: np.ndarray) -> Array:
     """A factor for each column's importance: below 1 if the field swings back and forth along it.
 
     Along a date or a place code the slope can be steep though a whole deviation changes little.
@@ -37,12 +38,14 @@ def damping(field: Field, X: Array, spread: Array, squares: np.ndarray) -> Array
     if not isinstance(field.projection, Projection) or X.shape[1] > MOST_PROBED_COLUMNS:
         return xp.ones_like(spread)
     leading = xp.asarray(np.argsort(-squares)[:PROBED_COLUMNS])
-    X = xp.where(xp.isnan(X), field.projection.warp.fill, X)
+    X = xp.where(xp.isnan(dense(X)), field.projection.warp.fill, dense(X))
     inward = xp.where(field.projection.warp.fill < X, -spread, spread)
     moves = xp.eye(X.shape[1])[leading][:, None] * inward
     rows = xp.concatenate([X[None], X + NUDGE * moves, X + moves]).reshape(-1, X.shape[1])
     folds = xp.tile(field.folds[: len(X)], 1 + 2 * len(leading))
-    values = field.model.evaluate(field.projection(rows), folds).reshape(1 + 2 * len(leading), -1)
+    values = field.regressor.evaluate(field.projection(rows), folds).reshape(
+        1 + 2 * len(leading), -1
+    )
     near, far = ((values[1:] - values[0]) ** 2).sum(axis=1).reshape(2, -1)
     factors = xp.ones_like(spread)
     factors[leading] = xp.minimum(1, ((SLACK * NUDGE) ** 2 * far + 1e-300) / (near + 1e-300))

@@ -4,18 +4,20 @@ A link's `lift` is the part of a row's position that the target supplies to the 
 """
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy.optimize import minimize
 
-from gdmaps.compute.device import Array, map_rows, namespace, to_host
+from gdmaps.compute.arrays import Array
+from gdmaps.compute.device import map_rows, namespace, to_host
 from gdmaps.inputs.columns import Columns, with_quantile_knots
 from gdmaps.inputs.labels import Observations
 from gdmaps.inputs.warp import Warp
 
 MOST_CODES = 64
 IMBALANCED = 0.15  # the Gini impurity of two classes of 8% and 92%
-CALIBRATION_CELLS = 2**17
+CALIBRATION_ENTRIES = 2**17
 HEAVY_TAIL = 0.6  # share of variance in the farthest 5% of rows; 0.28 if normal
 RANK_RISE = 3.5  # what ranks add to a heavy-tailed output's range, in deviations
 
@@ -60,7 +62,7 @@ class Softmax:
         """Fit the sharpness, and how much of the prior to add, to held-out values."""
         count, xp = len(self.codes), namespace(held_out)
         rows, weights = _class_sample(seen, count)
-        values = to_host(held_out[xp.asarray(seen.nodes[rows])]).astype(np.float64)
+        values = to_host(held_out[xp.asarray(seen.distinct[rows])]).astype(np.float64)
         scores, log_prior = values @ to_host(self.codes).T, to_host(self.log_prior)
         scores -= scores.mean(axis=1, keepdims=True)
         unit = np.sqrt(weights @ scores.var(axis=1)) + 1e-12
@@ -80,7 +82,8 @@ class Softmax:
             loss = weights @ (np.log(total) + top) - parameters @ truth
             return loss, expected @ weights - truth
 
-        bounds, options = [(0.01, 200), (-10, 10)], {"gtol": 1e-7, "ftol": 1e-12}
+        bounds = [(0.01, 200), (-10, 10)]
+        options: Any = {"gtol": 1e-7, "ftol": 1e-12}
         best = minimize(log_loss, [1.0, 0.5], jac=True, bounds=bounds, options=options).x
         return replace(self, sharpness=float(best[0] / unit), bias=float(best[1]) * self.log_prior)
 
@@ -149,9 +152,9 @@ def _class_sample(seen: Observations, count: int) -> tuple[np.ndarray, np.ndarra
     """A bounded sample that keeps rare classes whole, with weights that restore their sizes."""
     order, sizes = np.argsort(seen.y, kind="stable"), np.bincount(seen.y, minlength=count)
     rank = np.arange(len(order)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
-    most = int(np.clip(CALIBRATION_CELLS // count**2, 3, 4000))
+    most = int(np.clip(CALIBRATION_ENTRIES // count**2, 3, 4000))
     rows = order[rank < most]
-    rows = rows[:: 1 + len(rows) * count // (64 * CALIBRATION_CELLS)]  # for thousands of classes
+    rows = rows[:: 1 + len(rows) * count // (64 * CALIBRATION_ENTRIES)]  # for thousands of classes
     weights = seen.weights[rows] * np.maximum(1, sizes / most)[seen.y[rows]]
     return rows, weights / weights.sum()
 
@@ -206,7 +209,7 @@ class Outputs:
 
     def calibrated(self, held_out: Array, seen: Observations) -> "Outputs":
         """Shrink the values of an output that held-out rows show to be mostly noise."""
-        values, truth = to_host(held_out)[seen.nodes], self.encode(seen.y)
+        values, truth = to_host(held_out)[seen.distinct], self.encode(seen.y)
         slope = seen.weights @ (values * truth) / (seen.weights @ values**2 + 1e-30)
         return replace(self, shrink=namespace(held_out).asarray(np.clip(slope / 0.9, 0, 1)))
 

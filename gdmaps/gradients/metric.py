@@ -1,4 +1,4 @@
-"""Stage 1: choose the coordinates in which a kernel model predicts the target best.
+"""The metric: the coordinates in which a kernel ridge model predicts the target best.
 
 From the best of a few starts, rounds learn a weight for each column, then a stretch along each
 column, then a full linear map. Each is kept only if it wins on rows that it never saw.
@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from gdmaps.compute.device import dense, namespace, take_rows
-from gdmaps.gradients.kernel_ridge import Kernel
+from gdmaps.gradients.covariance import Covariance
 from gdmaps.gradients.links import IMBALANCED
 from gdmaps.gradients.pilot import Pilot
 from gdmaps.gradients.search import FEW_LABELS, Candidate, Search
@@ -26,12 +26,12 @@ FEWEST_LABELS = 20  # below this nothing can be validated
 
 def learn_metric(
     rows: Rows, labels: Labels, rescale: bool, rng: np.random.Generator
-) -> tuple[Projection, Kernel]:
-    """The projection and kernel for the field. If `rescale`, other scalings are tried as starts."""
+) -> tuple[Projection, Covariance]:
+    """The field's projection and covariance. If `rescale`, other scalings are tried as starts."""
     X, d, warp = rows.X, rows.X.shape[1], rows.projection.warp
     labelled = namespace(rows.points).flatnonzero(labels.weights > 0)
     if len(labelled) < FEWEST_LABELS:
-        return rows.projection, Kernel()
+        return rows.projection, Covariance()
     pilot = Pilot.choose(rows.points, labels, labelled, narrow=d <= MOST_COORDINATES)
     sample, n_seen = take_rows(X, pilot.rows.ravel()), len(pilot.rows) * pilot.n_fit
     search = Search(dense(sample) if d <= MOST_WEIGHED else sample, pilot, n_seen / len(labelled))
@@ -59,13 +59,13 @@ def learn_metric(
         if search.loss(rival) < search.loss(start) * (1 - max(0.02, search.merit(best, start))):
             best = rival
     if best.projection.width > most:
-        best = search.attempt(best.projection.narrowed(X, most, rng), best.kernel)
+        best = search.attempt(best.projection.narrowed(X, most, rng), best.covariance)
     if 1 < best.projection.width <= n_seen / 4:
         best = search.climb(best, search.full_rounds(best), most=8)
     return best.projection, _for_rare_classes(best, pilot.variance)
 
 
-def _for_rare_classes(best: Candidate, variance: float) -> Kernel:
+def _for_rare_classes(best: Candidate, variance: float) -> Covariance:
     """Where nearly all rows are of one class, smooth in step with the error that remains.
 
     The likelihood sees little noise there and interpolates the few other rows, which ranks new
@@ -73,7 +73,7 @@ def _for_rare_classes(best: Candidate, variance: float) -> Kernel:
     """
     left = min(1.0, np.r_[best.trial.seen, best.trial.unseen].mean() / (variance + 1e-30))
     least = float(left**2 * (1 - variance / IMBALANCED))
-    return replace(best.kernel, ridge=max(best.kernel.ridge, least))
+    return replace(best.covariance, ridge=max(best.covariance.ridge, least))
 
 
 def _unsupervised_starts(rows: Rows) -> list[Projection]:

@@ -1,10 +1,13 @@
 """G = E[JᵀJ] and its eigenpairs, from blocks of Jacobians."""
 
+import operator
 from collections.abc import Iterable
+from functools import reduce
 
 import numpy as np
 
-from gdmaps.compute.device import Array, namespace
+from gdmaps.compute.arrays import Array
+from gdmaps.compute.device import namespace
 from gdmaps.inputs.projection import gram_eigenpairs, orientation
 
 MOST_SQUARE = 1024  # columns up to which G is formed as a matrix
@@ -22,7 +25,7 @@ def factor_of_sum(gram: Array) -> Array:
 def factor(blocks: Iterable[Array], width: int) -> Array:
     """F such that FᵀF is the sum of BᵀB over the blocks; for wide ones, without forming it."""
     if width <= MOST_SQUARE:
-        return factor_of_sum(sum(block.T @ block for block in blocks))
+        return factor_of_sum(reduce(operator.add, (block.T @ block for block in blocks)))
     parts = list(blocks)
     rows = namespace(parts[0]).concatenate(parts)
     return gram_eigenpairs(rows.T)[1][:, :256].T @ rows

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gdmaps.compute.device import Array, blocks, namespace, to_host
+from gdmaps.compute.arrays import Array
+from gdmaps.compute.device import blocks, namespace, to_host
 from gdmaps.compute.threads import parallel
-from gdmaps.gradients.kernel_ridge import Kernel, distances, pull
+from gdmaps.gradients.covariance import Covariance, distances, pull
 from gdmaps.inputs.labels import Labels
 
 CELL_ROWS = 640
@@ -16,12 +17,12 @@ FITTED_SHARE = 0.8
 
 @dataclass(frozen=True)
 class Trial:
-    """How well one metric and kernel predict, and where the likelihood would move them.
+    """How well one metric and covariance predict, and where the likelihood would move them.
 
     seen, unseen : weighted squared errors of the fitted rows (leave-one-out) and of the others
     pulls : (2, rows, r). Contracted with a change of the fitted rows' coordinates, these give
         the two terms of the likelihood's derivative: what the data asks for, and what it costs.
-    moves : for the kernel's width, roughness and ridge, those two terms as (2, 3)
+    moves : for the covariance's width, roughness and ridge, those two terms as (2, 3)
     """
 
     seen: Array
@@ -74,12 +75,12 @@ class Pilot:
         cut = values.reshape(*self.rows.shape, *values.shape[1:])[:, : self.n_fit]
         return cut.reshape(-1, *values.shape[1:])
 
-    def trial(self, z: Array, kernel: Kernel) -> Trial:
+    def trial(self, z: Array, covariance: Covariance) -> Trial:
         """Try coordinates z, one row for each of the pilot's rows."""
         xp = namespace(z)
         z = z.reshape(*self.rows.shape, -1).astype(self.y.dtype)
         batches = blocks(z, len(z), 4 * CELL_ROWS**2)
-        parts = parallel(lambda cells: self._try(cells, z[cells], kernel), batches)
+        parts = parallel(lambda cells: self._try(cells, z[cells], covariance), batches)
         seen, unseen, asked, cost, moves, power = (
             xp.concatenate(p) for p in zip(*parts, strict=True)
         )
@@ -91,15 +92,15 @@ class Pilot:
         terms = xp.stack([trust @ moves[:, 0], share.ravel() @ moves[:, 1]])
         return Trial(seen, unseen, pulls, to_host(terms).astype(np.float64))
 
-    def _try(self, cells: slice, z: Array, kernel: Kernel) -> tuple[Array, ...]:
+    def _try(self, cells: slice, z: Array, covariance: Covariance) -> tuple[Array, ...]:
         xp, m = namespace(z), self.n_fit
         y, weights = self.y[cells], self.weights[cells]
-        centre, unit = kernel.frame(z[:, :m])
+        centre, unit = covariance.centre_and_unit(z[:, :m])
         z = (z - centre) / unit
         distance, decay = distances(z, z[:, :m])
-        slopes = kernel.slopes(distance[:, :m], decay[:, :m])
-        values = kernel.values(distance, decay)
-        inverse = kernel.inverse(values[:, :m], weights[:, :m])
+        slopes = covariance.slopes(distance[:, :m], decay[:, :m])
+        values = covariance.values(distance, decay)
+        inverse = covariance.inverse(values[:, :m], weights[:, :m])
         coef, at = inverse @ y[:, :m], xp.arange(m)
         diagonal = inverse[:, at, at]
         seen = (coef * coef).sum(axis=2) / diagonal**2 * weights[:, :m]

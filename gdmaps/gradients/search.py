@@ -10,8 +10,9 @@ from itertools import islice
 
 import numpy as np
 
-from gdmaps.compute.device import Array, namespace, to_host
-from gdmaps.gradients.kernel_ridge import Kernel
+from gdmaps.compute.arrays import Array, Matrix
+from gdmaps.compute.device import dense, namespace, to_host
+from gdmaps.gradients.covariance import Covariance
 from gdmaps.gradients.pilot import Pilot, Trial
 from gdmaps.inputs.projection import Projection
 from gdmaps.inputs.warp import Warp
@@ -21,10 +22,10 @@ FEW_LABELS = 600
 
 @dataclass(frozen=True)
 class Candidate:
-    """Coordinates and a kernel, with their trial."""
+    """Coordinates and a covariance, with their trial."""
 
     projection: Projection
-    kernel: Kernel
+    covariance: Covariance
     z: Array
     trial: Trial
 
@@ -32,9 +33,9 @@ class Candidate:
 class Steps:
     """Turns pairs of likelihood terms into steps in log space that grow while they agree."""
 
-    def __init__(self, gain: Array, most: float) -> None:
+    def __init__(self, gain: Array | float, most: float) -> None:
         self.gain, self.most = gain, most
-        self.previous: Array = 0.0
+        self.previous: Array | float = 0.0
 
     def __call__(self, signal: Array) -> Array:
         agreement = np.tanh(1e3 * signal * self.previous)
@@ -43,7 +44,7 @@ class Steps:
         return self.most * np.tanh(self.gain * signal / self.most)
 
 
-def contrast(asked: Array, cost: Array) -> Array:
+def contrast(asked: Array, cost: Array | float) -> Array:
     """About log(asked / cost), but bounded, and defined when a term is negative."""
     return 2 * (asked - cost) / (np.abs(asked) + np.abs(cost) + 1e-30)
 
@@ -51,14 +52,16 @@ def contrast(asked: Array, cost: Array) -> Array:
 class Search:
     """Trials on the pilot, whose rows of the data are X and are `seen_share` of the labelled."""
 
-    def __init__(self, X: Array, pilot: Pilot, seen_share: float) -> None:
+    def __init__(self, X: Matrix, pilot: Pilot, seen_share: float) -> None:
         self.X, self.pilot, self.seen_share = X, pilot, seen_share
-        self.kernel_steps = Steps(np.array([1.0, 10.0, 2.0]), 1.5)
+        self.covariance_steps = Steps(np.array([1.0, 10.0, 2.0]), 1.5)
 
-    def attempt(self, projection: Projection, kernel: Kernel, z: Array = None) -> Candidate:
+    def attempt(
+        self, projection: Projection, covariance: Covariance, z: Array | None = None
+    ) -> Candidate:
         """Try a projection, whose image of the pilot's rows may be known to be z."""
         z = projection(self.X, self.pilot.y.dtype) if z is None else z
-        return Candidate(projection, kernel, z, self.pilot.trial(z, kernel))
+        return Candidate(projection, covariance, z, self.pilot.trial(z, covariance))
 
     def loss(self, candidate: Candidate) -> float:
         """The loss of a candidate that was not learned. Leave-one-out does not respect groups."""
@@ -66,28 +69,28 @@ class Search:
         return trial.unseen.sum() + (0 if self.pilot.grouped else trial.seen.sum())
 
     def best_start(self, projections: list[Projection]) -> Candidate:
-        """The projection that predicts best, with a kernel that suits it."""
+        """The projection that predicts best, with a covariance that suits it."""
         few = self.pilot.rows.size <= FEW_LABELS or self.pilot.grouped
         ridges = (0.003, 0.03, 0.3) if few else (0.03,)
-        trials = [self.attempt(p, Kernel(ridge=ridge)) for p in projections for ridge in ridges]
+        trials = [self.attempt(p, Covariance(ridge=ridge)) for p in projections for ridge in ridges]
         best = min(trials, key=self.loss)
         for step in range(6):
-            tuned = self.attempt(best.projection, self.next_kernel(best), best.z)
+            tuned = self.attempt(best.projection, self.next_covariance(best), best.z)
             gain = 1 - self.loss(tuned) / (self.loss(best) + 1e-30)
             best = tuned if gain > 0 else best
             if gain < (0.05 if step else 0):
                 break
         return best
 
-    def next_kernel(self, current: Candidate) -> Kernel:
-        """One step in the kernel's parameters. A rough kernel can mimic noise, so keeps a ridge."""
-        wider, rougher, noisier = np.exp(self.kernel_steps(contrast(*current.trial.moves)))
-        kernel = current.kernel
-        width = float(np.clip(kernel.width / wider**0.6, 0.8, 6))
-        return Kernel(
+    def next_covariance(self, current: Candidate) -> Covariance:
+        """One step in the covariance. A rough one can mimic noise, so keeps a ridge."""
+        wider, rougher, noisier = np.exp(self.covariance_steps(contrast(*current.trial.moves)))
+        covariance = current.covariance
+        width = float(np.clip(covariance.width / wider**0.6, 0.8, 6))
+        return Covariance(
             width,
-            float(np.clip(kernel.roughness * rougher, 1e-3, 1)),
-            float(np.clip(kernel.ridge * noisier, 1e-4 + 3e-3 * kernel.roughness, 10)),
+            float(np.clip(covariance.roughness * rougher, 1e-3, 1)),
+            float(np.clip(covariance.ridge * noisier, 1e-4 + 3e-3 * covariance.roughness, 10)),
         )
 
     def merit(self, candidate: Candidate, base: Candidate) -> float:
@@ -130,7 +133,7 @@ class Search:
             z = current.z * factors.astype(z.dtype)
             yield (
                 current := self.attempt(
-                    Projection(warp.scaled(factors)), self.next_kernel(current), z
+                    Projection(warp.scaled(factors)), self.next_covariance(current), z
                 )
             )
 
@@ -138,7 +141,7 @@ class Search:
         """Reweigh each stretch of each column between the knots of `quantiled`."""
         xp, steps = namespace(self.pilot.y), Steps(1.0, 0.8)
         knots = quantiled.knots
-        X = self.pilot.fitted(self.X)
+        X = self.pilot.fitted(dense(self.X))
         X = xp.where(xp.isnan(X), quantiled.fill, X).T
         ramps = (X[:, :, None] - knots[:, None, :-1]) / xp.maximum(xp.diff(knots), 1e-300)[:, None]
         ramps = xp.clip(ramps, 0, 1).astype(self.pilot.y.dtype)
@@ -151,7 +154,7 @@ class Search:
             asked, cost = (t + 0.3 * t.mean(axis=1, keepdims=True) for t in (asked, cost))
             rises = rises * xp.asarray(np.exp(steps(contrast(asked, cost))))
             projection = Projection(quantiled.with_rises(rises))
-            yield (current := self.attempt(projection, self.next_kernel(current)))
+            yield (current := self.attempt(projection, self.next_covariance(current)))
 
     def full_rounds(self, current: Candidate) -> Iterator[Candidate]:
         """Reweigh the directions that diagonalise both terms at once."""
@@ -169,4 +172,4 @@ class Search:
             step = (scaled @ axes * factors) @ (axes.T @ (vectors * np.sqrt(values)).T)
             step = xp.asarray(step)
             projection, z = current.projection.then(step), current.z @ step.astype(z.dtype)
-            yield (current := self.attempt(projection, self.next_kernel(current), z))
+            yield (current := self.attempt(projection, self.next_covariance(current), z))

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gdmaps.compute.device import Array, namespace, to_host
+from gdmaps.compute.arrays import Array
+from gdmaps.compute.device import namespace, to_host
 from gdmaps.graph.neighbors import NeighborIndex
 from gdmaps.inputs.copies import SAME_POINT
 from gdmaps.inputs.projection import Projection

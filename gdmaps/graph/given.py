@@ -5,12 +5,17 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from gdmaps.compute.arrays import is_sparse
+from gdmaps.errors import InputError, Parameter, blaming
+
 
 def read_neighbors(neighbors: Any, n: int) -> np.ndarray:
     """Lists (n, k) with -1 for a gap, from such lists or a sparse (n, n) matrix of distances."""
-    if sp.issparse(neighbors):
+    if is_sparse(neighbors):
         if neighbors.shape != (n, n):
-            raise ValueError(f"neighbors has shape {neighbors.shape}, but X has {n} rows.")
+            raise InputError(
+                Parameter("neighbors"), f" has shape {neighbors.shape}, but X has {n} rows."
+            )
         edges = sp.coo_array(neighbors)
         order = np.lexsort((edges.data, edges.row))
         rows = edges.row[order]
@@ -18,10 +23,12 @@ def read_neighbors(neighbors: Any, n: int) -> np.ndarray:
         lists = np.full((n, ranks.max(initial=0) + 1), -1)
         lists[rows, ranks] = edges.col[order]
         return lists
-    lists = np.asarray(neighbors)
+    with blaming("neighbors"):
+        lists = np.asarray(neighbors)
     if lists.ndim != 2 or len(lists) != n or lists.dtype.kind not in "iu" or lists.max() >= n:
-        raise ValueError(
-            f"neighbors must be row numbers below {n} in an integer array of shape ({n}, k), or "
-            f"a sparse ({n}, {n}) matrix of distances."
+        raise InputError(
+            Parameter("neighbors"),
+            f" must be row numbers below {n} in an integer array of shape ({n}, k), or "
+            f"a sparse ({n}, {n}) matrix of distances.",
         )
     return lists.astype(np.int64)

@@ -4,8 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from gdmaps.compute.arrays import Array
 from gdmaps.compute.clusters import cluster, nearest_centres, runs
-from gdmaps.compute.device import Array, kernels, namespace
+from gdmaps.compute.device import backend, namespace
 
 EXACT_ROWS = 12_000
 LIST_ROWS = 256
@@ -38,7 +39,7 @@ class NeighborIndex:
         return cls(points, centres, members.astype(np.int32), bounds)
 
     def query(
-        self, queries: Array, k: int, own: Array = None, probes: int | None = None
+        self, queries: Array, k: int, own: Array | None = None, probes: int | None = None
     ) -> tuple[Array, Array]:
         """Indices and squared distances (n, k), nearest first, without the points in `own`."""
         xp, n = namespace(queries), len(queries)
@@ -49,7 +50,7 @@ class NeighborIndex:
         own = xp.full(n, -1, np.int32) if own is None else own.astype(np.int32)
         index, squares = xp.full((n, k), -1, np.int32), xp.full((n, k), np.inf)
         queries = xp.ascontiguousarray(queries, dtype=self.points.dtype)
-        kernels(queries).scan_lists(
+        backend(queries).scan_lists(
             queries, own, lists, self.points, self.members, self.bounds, index, squares
         )
         short = xp.flatnonzero(index[:, -1] < 0)
@@ -58,7 +59,7 @@ class NeighborIndex:
         return index, squares
 
     def own_neighbors(
-        self, k: int, rows: Array = None, probes: int | None = None
+        self, k: int, rows: Array | None = None, probes: int | None = None
     ) -> tuple[Array, Array]:
         """The neighbours of indexed points (all of them by default), each leaving itself out."""
         if rows is None:

@@ -2,20 +2,21 @@
 
 import numpy as np
 
+from gdmaps.compute.arrays import Array, Sparse
 from gdmaps.compute.clusters import nearest_centres, sum_by
-from gdmaps.compute.device import Array, blocks, kernels, map_rows, namespace, to_host
+from gdmaps.compute.device import backend, blocks, map_rows, namespace, to_host
 
 CANDIDATES = 16_384
 SPANS = 4  # edges in one bridge
 
 
-def join_pieces(graph: Array, points: Array, radius: float) -> tuple[Array, int]:
+def join_pieces(graph: Sparse, points: Array, radius: float) -> tuple[Sparse, int]:
     """The graph made whole, and the number of pieces that it had.
 
     Each piece is bridged to the nearest rows outside it, until one is left. A bridge is weaker
     the more its length exceeds `radius`, that of a typical neighbourhood.
     """
-    xp, device = namespace(points), kernels(points)
+    xp, device = namespace(points), backend(points)
     pieces, piece = device.components(graph)
     count, bridges = pieces, []
     while count > 1:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from gdmaps.errors import Column, InputError, InPython
 from gdmaps.inputs.column_values import (
     MISSING,
     OTHER,
@@ -29,7 +30,7 @@ _KINDS = {
 }
 
 
-class Plan(NamedTuple):
+class Encoding(NamedTuple):
     """The encoding of one column, or the reason for leaving it out."""
 
     kind: str
@@ -37,7 +38,7 @@ class Plan(NamedTuple):
     reason: str = ""
 
 
-def plan_columns(frame: pd.DataFrame) -> list[Plan]:
+def choose_encodings(frame: pd.DataFrame) -> list[Encoding]:
     """Decide on every column. The decisions do not depend on the order of the rows."""
     numeric = np.flatnonzero(numeric_mask(frame))
     glance = frame.iloc[:: max(1, len(frame) // _GLANCE)].take(numeric, axis=1)
@@ -54,27 +55,28 @@ def plan_columns(frame: pd.DataFrame) -> list[Plan]:
     named = np.array([bool(_ID_NAME.search(str(name))) for name in frame.columns[rest]], dtype=bool)
     settled[rest] = (low < high) & (low + len(frame) - 1 != high) & ~named
 
-    plans = [Plan("number")] * frame.shape[1]
+    encodings = [Encoding("number")] * frame.shape[1]
     for position in np.flatnonzero(~settled):
-        plans[position] = _plan(frame.iloc[:, position])
-    return plans
+        encodings[position] = _choose(frame.iloc[:, position])
+    return encodings
 
 
-def _left_out(reason: str) -> Plan:
-    return Plan("left out", reason=reason)
+def _left_out(reason: str) -> Encoding:
+    return Encoding("left out", reason=reason)
 
 
-def _plan(column: pd.Series) -> Plan:
+def _choose(column: pd.Series) -> Encoding:
     if column.isna().to_numpy().all():
         return _left_out("empty")
     inferred = pd.api.types.infer_dtype(column, skipna=True)
     if inferred == "complex":
-        raise ValueError(
-            f"Column {column.name!r} holds complex numbers. Split it into its real and "
-            "imaginary parts."
+        raise InputError(
+            Column(column.name),
+            " holds complex numbers. Split it into its real and imaginary parts.",
+            parameter="X",
         )
     if kind := _KINDS.get(inferred):
-        return _plan_quantity(column, kind)
+        return _for_quantity(column, kind)
     try:
         codes, labels = factorize_labels(column)
     except ValueError:
@@ -82,8 +84,8 @@ def _plan(column: pd.Series) -> Plan:
     counts = pd.Series(np.bincount(codes % len(labels), minlength=len(labels)), index=labels)
     counts = counts[counts > 0].groupby(level=0).sum()
     if inferred != "categorical" and (kind := _kind_of_text(counts.index, column.name)):
-        return _plan_quantity(column, kind)
-    return _plan_labels(counts)
+        return _for_quantity(column, kind)
+    return _for_labels(counts)
 
 
 def _kind_of_text(labels: pd.Index, name: object) -> str | None:
@@ -100,14 +102,17 @@ def _kind_of_text(labels: pd.Index, name: object) -> str | None:
         if not unread.any():
             return kind
         if np.isfinite(values).sum() > max(MAX_LABELS, 10 * unread.sum()):
-            raise ValueError(
-                f"Column {name!r} holds {kind}s, but also {text[unread].iloc[0]!r}. Correct those "
-                "cells or make them missing; if it holds labels, use astype('category')."
+            raise InputError(
+                Column(name),
+                f" holds {kind}s, but also {text[unread].iloc[0]!r}. Correct those entries or "
+                "make them missing.",
+                InPython(" If it holds labels, use astype('category')."),
+                parameter="X",
             )
     return None
 
 
-def _plan_quantity(column: pd.Series, kind: str) -> Plan:
+def _for_quantity(column: pd.Series, kind: str) -> Encoding:
     values = as_floats(column, kind)
     present = ~np.isnan(values)
     values = values[present]
@@ -115,16 +120,16 @@ def _plan_quantity(column: pd.Series, kind: str) -> Plan:
         return _left_out("empty")
     low, high = values.min(), values.max()
     if np.isinf(low) or np.isinf(high):
-        return Plan(kind)
+        return Encoding(kind)
     if kind == "number" and len(values) > 2 and (values == np.floor(values)).all():
         # A short run that starts elsewhere, such as 1990 to 2020, is likelier a measurement.
         counts_rows = high - low + 1 == len(column) >= (10 if low in (0, 1) else 500)
         if (counts_rows or _ID_NAME.search(str(column.name))) and column[present].is_unique:
             return _left_out("an ID")
-    return _left_out("a constant") if low == high else Plan(kind)
+    return _left_out("a constant") if low == high else Encoding(kind)
 
 
-def _plan_labels(counts: pd.Series) -> Plan:
+def _for_labels(counts: pd.Series) -> Encoding:
     """Choose one-hot columns from the count of each label, sorted by label."""
     present = counts.drop(MISSING, errors="ignore")
     if present.empty:
@@ -141,4 +146,4 @@ def _plan_labels(counts: pd.Series) -> Plan:
     common = present.drop(OTHER, errors="ignore").sort_values(ascending=False, kind="stable")
     labels = sorted(common.index[:MAX_LABELS])
     labels += [OTHER] * (len(labels) < len(present)) + [MISSING] * (len(present) < len(counts))
-    return Plan("label", tuple(labels))
+    return Encoding("label", tuple(labels))

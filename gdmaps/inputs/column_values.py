@@ -1,10 +1,12 @@
-"""The cells of one pandas column as floats or as one-hot labels."""
+"""The entries of one pandas column as floats or as one-hot labels."""
 
 import datetime
 from typing import Any
 
 import numpy as np
 import pandas as pd
+
+from gdmaps.errors import Column, InputError, Row
 
 MISSING = "(missing)"
 OTHER = "(other)"
@@ -23,47 +25,50 @@ def numeric_mask(frame: pd.DataFrame) -> np.ndarray:
 
 
 def as_floats(column: pd.Series, kind: str) -> np.ndarray:
-    """Give numbers as they are, and dates and durations in seconds; missing cells are NaN."""
+    """Give numbers as they are, and dates and durations in seconds; missing entries are NaN."""
     values, unread = try_floats(column, kind)
     if unread.any():
         row = int(unread.argmax())
-        raise ValueError(
-            f"Column {column.name!r} should hold {kind}s, but row {row} (counting from 0) holds "
-            f"{column.astype(object).iloc[row]!r}. Correct that cell or make it missing."
+        raise InputError(
+            Column(column.name),
+            f" should hold {kind}s, but ",
+            Row(row),
+            f" holds {column.astype(object).iloc[row]!r}. Correct that entry or make it missing.",
+            parameter="X",
         )
     return values
 
 
 def try_floats(column: pd.Series, kind: str) -> tuple[np.ndarray, np.ndarray]:
-    """Give the values, and a mask of the cells that are neither of this kind nor missing."""
+    """Give the values, and a mask of the entries that are neither of this kind nor missing."""
     if isinstance(column.dtype, pd.PeriodDtype):
         column = column.dt.to_timestamp()
     if column.dtype.kind in {"number": "biuf", "date": "M", "duration": "m"}[kind]:
         return _floats(column, kind), np.zeros(len(column), dtype=bool)
 
-    cells = column.astype(object)
+    entries = column.astype(object)
     if kind == "number":
-        parsed = pd.to_numeric(cells, errors="coerce")
+        parsed = pd.to_numeric(entries, errors="coerce")
         if parsed.dtype.kind == "c":
-            parsed = pd.to_numeric(cells.astype(str), errors="coerce")
+            parsed = pd.to_numeric(entries.astype(str), errors="coerce")
     elif kind == "date":
         # pandas would take a bare number for a year or for nanoseconds.
-        text = cells.astype(str)
+        text = entries.astype(str)
         text = text.where(text.str.match(ISO_DATE))
         parsed = pd.to_datetime(text, errors="coerce", format="ISO8601", utc=True)
     else:
-        parsed = pd.to_timedelta(cells.map(_duration), errors="coerce")
+        parsed = pd.to_timedelta(entries.map(_duration), errors="coerce")
     values = _floats(parsed, kind)
-    unread = np.isnan(values) & cells.notna().to_numpy()
+    unread = np.isnan(values) & entries.notna().to_numpy()
     if unread.any():
-        unread[unread] = ~cells[unread].astype(str).str.strip().str.lower().isin(MISSING_WORDS)
+        unread[unread] = ~entries[unread].astype(str).str.strip().str.lower().isin(MISSING_WORDS)
     return values, unread
 
 
-def _duration(cell: Any) -> Any:
-    if isinstance(cell, datetime.time):
-        return cell.replace(tzinfo=None).isoformat()
-    return cell if isinstance(cell, datetime.timedelta | np.timedelta64) else None
+def _duration(entry: Any) -> Any:
+    if isinstance(entry, datetime.time):
+        return entry.replace(tzinfo=None).isoformat()
+    return entry if isinstance(entry, datetime.timedelta | np.timedelta64) else None
 
 
 def _floats(column: pd.Series, kind: str) -> np.ndarray:
@@ -81,17 +86,19 @@ def factorize_labels(column: pd.Series) -> tuple[np.ndarray, list[str]]:
     try:
         codes, distinct = pd.factorize(column)
     except (TypeError, NotImplementedError) as error:
-        raise ValueError(
-            f"Column {column.name!r} should hold labels, but holds lists or other nested values."
+        raise InputError(
+            Column(column.name),
+            " should hold labels, but holds lists or other nested values.",
+            parameter="X",
         ) from error
     return codes, [*map(_label, distinct.tolist()), MISSING]
 
 
-def _label(cell: Any) -> str:
-    # One missing cell turns a batch's 3 into 3.0, which is still the same label.
-    if isinstance(cell, float | np.floating) and cell.is_integer():
-        return str(int(cell))
-    return str(cell).strip() or MISSING
+def _label(entry: Any) -> str:
+    # One missing entry turns a batch's 3 into 3.0, which is still the same label.
+    if isinstance(entry, float | np.floating) and entry.is_integer():
+        return str(int(entry))
+    return str(entry).strip() or MISSING
 
 
 def one_hot(column: pd.Series, labels: tuple[str, ...]) -> np.ndarray:

@@ -1,29 +1,30 @@
 """Robust summaries of the columns, and the scalings made from them."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
-from gdmaps.compute.device import Array, blocks, dense, namespace, to_host
+from gdmaps.compute.arrays import Array, Matrix, is_sparse
+from gdmaps.compute.device import blocks, dense, namespace, to_host
 from gdmaps.compute.threads import parallel
 from gdmaps.inputs.warp import Warp
 
 SAMPLE_ROWS = 4096
-SAMPLE_CELLS = 2**23
+SAMPLE_ENTRIES = 2**23
 QUANTILES = 8
 
 
-def head(X: Array) -> Array:
+def head(X: Matrix) -> Matrix:
     """The sample on which summaries are made. Rows reach the stages in a random order."""
-    width = X.nnz / X.shape[0] if sp.issparse(X) else X.shape[1]
-    return X[: int(np.clip(SAMPLE_CELLS / max(width, 1), SAMPLE_ROWS // 2, SAMPLE_ROWS))]
+    width = X.nnz / X.shape[0] if is_sparse(X) else X.shape[1]
+    return X[: int(np.clip(SAMPLE_ENTRIES / max(width, 1), SAMPLE_ROWS // 2, SAMPLE_ROWS))]
 
 
-def extremes(X: Array) -> tuple[Array, Array]:
-    """Each column's least and greatest value, missing cells aside; 0 for an empty column."""
+def extremes(X: Matrix) -> tuple[Array, Array]:
+    """Each column's least and greatest value, missing entries aside; 0 for an empty column."""
     xp = namespace(X)
-    if sp.issparse(X):
+    if is_sparse(X):
         low, high = (end(axis=0).toarray().ravel() for end in (X.nanmin, X.nanmax))
     else:
         least, most = (np.fmin.reduce, np.fmax.reduce) if xp is np else (xp.nanmin, xp.nanmax)
@@ -39,7 +40,7 @@ class Columns:
 
     low, high : fences, at the extremes unless those are far beyond the 1% and 99% quantiles
     spread : standard deviation inside the fences; 0 for a constant column
-    zeros : the share of cells that are 0
+    zeros : the share of entries that are 0
     """
 
     low: Array
@@ -49,11 +50,12 @@ class Columns:
     zeros: float
 
     @classmethod
-    def of(cls, X: Array) -> "Columns":
+    def of(cls, X: Matrix) -> "Columns":
         """Summarise a dense or sparse matrix."""
         xp = namespace(X)
         least, most = extremes(X)
-        sample = head(X).tocsc() if sp.issparse(X) else head(X)
+        rows = head(X)
+        sample: Any = rows.tocsc() if is_sparse(rows) else rows
         chunks = blocks(X, X.shape[1], sample.shape[0])
         parts = parallel(lambda c: _summarise(dense(sample[:, c]), least[c], most[c]), chunks)
         low, high, median, spread, zeros = xp.concatenate(list(parts), axis=1)

@@ -1,15 +1,15 @@
 """Merging of rows that repeat, and an order for the rest that owes nothing to the input's."""
 
 import numpy as np
-import scipy.sparse as sp
 
-from gdmaps.compute.device import Array, map_rows, namespace, to_host
+from gdmaps.compute.arrays import Array, Matrix, is_sparse
+from gdmaps.compute.device import map_rows, namespace, to_host
 from gdmaps.inputs.columns import extremes
 
 SAME_POINT = 2e-6  # in standard deviations; float32 cannot tell nearer rows apart
 
 
-def shuffle_distinct(X: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+def shuffle_distinct(X: Matrix, rng: np.random.Generator) -> tuple[Array, Array]:
     """One row of X for each set of equal rows, in a random order, and each row's set.
 
     The order follows the rows' values, so sorting or repeating the input changes nothing, and
@@ -22,7 +22,7 @@ def shuffle_distinct(X: Array, rng: np.random.Generator) -> tuple[Array, Array]:
 
     def keys(rows: slice) -> Array:
         block = X[rows].astype(np.float64)
-        if sp.issparse(block):
+        if is_sparse(block):
             block.data = np.nan_to_num(block.data * scales[block.indices], nan=-1)
         else:
             block -= low
@@ -30,7 +30,7 @@ def shuffle_distinct(X: Array, rng: np.random.Generator) -> tuple[Array, Array]:
             block[xp.isnan(block)] = -1
         return block @ mix
 
-    width = X.nnz // X.shape[0] if sp.issparse(X) else X.shape[1]
+    width = X.nnz // X.shape[0] if is_sparse(X) else X.shape[1]
     first, sets = _runs_of_equal(map_rows(keys, X, width), 1e-15 * (X.shape[1] + 16))
     order = xp.asarray(rng.permutation(len(first)))
     return first[order], xp.argsort(order)[sets]
@@ -58,13 +58,13 @@ def _runs_of_equal(keys: Array, tolerance: float) -> tuple[Array, Array]:
     return order[starts], sets
 
 
-def ties_arise_by_chance(distinct: Array) -> bool:
+def ties_arise_by_chance(distinct: Matrix) -> bool:
     """Whether the columns take so few values that independent rows would coincide.
 
     If so, as in a survey, equal rows are separate observations. If not, they are one record
     entered twice, and one copy says nothing about how well another can be predicted.
     """
-    if sp.issparse(distinct):
+    if is_sparse(distinct):
         return False
     log_chance = 0.0
     for column in to_host(distinct[:2048]).T:

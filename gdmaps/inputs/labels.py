@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from gdmaps.compute.arrays import Array
 from gdmaps.compute.clusters import sum_by
-from gdmaps.compute.device import Array
+from gdmaps.errors import InputError, Parameter, Row
 from gdmaps.inputs.targets import as_column_array, is_missing, plain_dtype
 
 N_FOLDS = 5
@@ -33,32 +34,34 @@ class Labels:
 class Observations:
     """The labelled input rows, sorted by distinct row, with equal ones added up.
 
-    nodes : the distinct row of each; y : its class index, or its outputs
+    distinct : the distinct row of each; y : its class index, or its outputs
     weights : summed sample weights; counts : how many input rows it stands for
     """
 
-    nodes: np.ndarray
+    distinct: np.ndarray
     y: np.ndarray
     weights: np.ndarray
     counts: np.ndarray
 
     @classmethod
-    def of(cls, nodes: np.ndarray, y: np.ndarray, weights: np.ndarray) -> "Observations":
-        """Merge the rows that have the same node and the same target."""
+    def of(cls, distinct: np.ndarray, y: np.ndarray, weights: np.ndarray) -> "Observations":
+        """Merge the rows that have the same distinct row and the same target."""
         columns = y.reshape(len(y), -1)
-        repeats = np.bincount(nodes).max() > 1
-        order = np.lexsort((*columns.T, nodes)) if repeats else np.argsort(nodes)
-        nodes, columns = nodes[order], columns[order]
-        changes = (np.diff(nodes) != 0) | (np.diff(columns, axis=0) != 0).any(axis=1)
+        repeats = np.bincount(distinct).max() > 1
+        order = np.lexsort((*columns.T, distinct)) if repeats else np.argsort(distinct)
+        distinct, columns = distinct[order], columns[order]
+        changes = (np.diff(distinct) != 0) | (np.diff(columns, axis=0) != 0).any(axis=1)
         starts = np.flatnonzero(np.r_[True, changes])
-        counts = np.diff(np.r_[starts, len(nodes)])
-        return cls(nodes[starts], y[order[starts]], np.add.reduceat(weights[order], starts), counts)
+        counts = np.diff(np.r_[starts, len(distinct)])
+        return cls(
+            distinct[starts], y[order[starts]], np.add.reduceat(weights[order], starts), counts
+        )
 
     def labels(self, encoded: np.ndarray, n: int, groups: np.ndarray | None) -> Labels:
         """Labels of n distinct rows, from one encoded value for each observation."""
-        totals = np.bincount(self.nodes, self.weights, n)
-        shares = (self.weights / totals[self.nodes]).astype(encoded.dtype)
-        values = sum_by(self.nodes, encoded * shares[:, None], n)
+        totals = np.bincount(self.distinct, self.weights, n)
+        shares = (self.weights / totals[self.distinct]).astype(encoded.dtype)
+        values = sum_by(self.distinct, encoded * shares[:, None], n)
         return Labels(values, totals / totals[totals > 0].mean(), self.folds(n, groups), groups)
 
     def folds(self, n: int, groups: np.ndarray | None) -> np.ndarray:
@@ -66,24 +69,25 @@ class Observations:
         folds = np.full(n, N_FOLDS, np.int8)
         if groups is None:
             # Dealing each class out in turn gives every fold the same mix of classes.
-            first = np.r_[True, np.diff(self.nodes) != 0]
-            dealt = self.nodes[first]
+            first = np.r_[True, np.diff(self.distinct) != 0]
+            dealt = self.distinct[first]
             if self.y.ndim == 1:
                 dealt = dealt[np.argsort(self.y[first], kind="stable")]
             folds[dealt] = np.arange(len(dealt)) % N_FOLDS
         else:
-            folds[:] = _fold_of_group(np.bincount(groups[self.nodes], minlength=groups.max() + 1))[
-                groups
-            ]
+            folds[:] = _fold_of_group(
+                np.bincount(groups[self.distinct], minlength=groups.max() + 1)
+            )[groups]
         return folds
 
 
 def _fold_of_group(sizes: np.ndarray) -> np.ndarray:
     """Deal groups to folds, largest first and back and forth, to even out their sizes."""
     if (sizes > 0).sum() < 2:
-        raise ValueError(
-            "groups puts every labelled row in one group, which leaves no rows to test on. "
-            "Pass at least two groups, or none."
+        raise InputError(
+            Parameter("groups"),
+            " puts every labelled row in one group, which leaves no rows to test on. "
+            "Pass at least two groups, or none.",
         )
     turn = np.argsort(np.argsort(-sizes, kind="stable")) % (2 * N_FOLDS)
     return np.minimum(turn, 2 * N_FOLDS - 1 - turn)
@@ -93,7 +97,14 @@ def read_groups(groups: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
     """The groups' names, and each row's index among them."""
     values = as_column_array(groups, n_rows, "groups")
     if values.shape[1] != 1:
-        raise ValueError(f"groups has {values.shape[1]} columns. Pass one name for each row.")
+        raise InputError(
+            Parameter("groups"), f" has {values.shape[1]} columns. Pass one name for each row."
+        )
     if (missing := is_missing(values)).any():
-        raise ValueError(f"groups is missing in row {missing.argmax()}. Give every row a group.")
+        raise InputError(
+            Parameter("groups"),
+            " is missing in ",
+            Row(int(missing.argmax())),
+            ". Give every row a group.",
+        )
     return np.unique(plain_dtype(values)[:, 0], return_inverse=True)

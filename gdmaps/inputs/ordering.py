@@ -60,7 +60,7 @@ def are_amounts(levels: np.ndarray, sizes: np.ndarray, pairs: np.ndarray) -> boo
     as_near = np.abs(numberings[:, a] - numberings[:, b]) @ weights < spread * (1 - 1e-9)
     adjacent = np.abs(a - b) == 1
     differing = np.mean(pairs[:, 0] != pairs[:, 1])
-    same_lift = (1 - differing) / (shares @ shares)
-    adjacent_lift = differing * adjacent.mean() / (2 * shares[1:] @ shares[:-1])
-    graded = same_lift < 3 * adjacent_lift or adjacent.mean() > 0.9
-    return bool(as_near.mean() < 0.01 and graded and adjacent_lift / differing > 1)
+    same_ratio = (1 - differing) / (shares @ shares)
+    adjacent_ratio = differing * adjacent.mean() / (2 * shares[1:] @ shares[:-1])
+    graded = same_ratio < 3 * adjacent_ratio or adjacent.mean() > 0.9
+    return bool(as_near.mean() < 0.01 and graded and adjacent_ratio / differing > 1)

@@ -3,9 +3,10 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-import scipy.sparse as sp
+from numpy.typing import DTypeLike
 
-from gdmaps.compute.device import Array, dense, map_rows, namespace, to_host
+from gdmaps.compute.arrays import Array, Matrix, is_sparse
+from gdmaps.compute.device import dense, map_rows, namespace, to_host
 from gdmaps.inputs.columns import head
 from gdmaps.inputs.warp import Warp
 
@@ -22,16 +23,17 @@ class Projection:
         """The number of coordinates."""
         return len(self.warp.fill) if self.basis is None else self.basis.shape[1]
 
-    def __call__(self, X: Array, dtype: type = np.float64) -> Array:
+    def __call__(self, X: Matrix, dtype: DTypeLike = np.float64) -> Array:
         """Coordinates of the rows of a dense or sparse X, worked out in float64."""
-        if self.basis is None:
+        if (basis := self.basis) is None:
             return map_rows(lambda r: self.warp(dense(X[r])).astype(dtype), X, X.shape[1])
-        offset, work = 0, X.shape[1] // (1 + X.shape[1] // 8192)
-        if sp.issparse(X):
-            offset, work = self.warp.origin() @ self.basis, X.nnz // X.shape[0] + self.width
-        return map_rows(lambda r: (self.warp(X[r]) @ self.basis + offset).astype(dtype), X, work)
+        offset: Array | int = 0
+        work = X.shape[1] // (1 + X.shape[1] // 8192)
+        if is_sparse(X):
+            offset, work = self.warp.origin() @ basis, X.nnz // X.shape[0] + self.width
+        return map_rows(lambda r: (self.warp(X[r]) @ basis + offset).astype(dtype), X, work)
 
-    def pull_back(self, gradients: Array, X: Array) -> Array:
+    def pull_back(self, gradients: Array, X: Matrix) -> Array:
         """Gradients (n, q, width) at the rows of X, as gradients (n, q, d) in X's units."""
         if self.basis is not None:
             flat = gradients.reshape(-1, self.width) @ self.basis.T
@@ -42,31 +44,31 @@ class Projection:
         """This projection followed by a linear map."""
         return replace(self, basis=matrix if self.basis is None else self.basis @ matrix)
 
-    def narrowed(self, X: Array, most: int, rng: np.random.Generator) -> "Projection":
+    def narrowed(self, X: Matrix, most: int, rng: np.random.Generator) -> "Projection":
         """This projection, cut to at most `most` principal components of X's image."""
         if self.width <= most:
             return self
-        sample = self.warp(head(X)) if self.basis is None and sp.issparse(X) else self(head(X))
+        sample = self.warp(head(X)) if self.basis is None and is_sparse(X) else self(head(X))
         return self.then(principal_axes(sample, most, rng))
 
 
 @dataclass(frozen=True)
 class Verbatim:
-    """The columns as they are, with missing cells filled: coordinates for outside models."""
+    """The columns as they are, with missing entries filled: coordinates for the caller's models."""
 
     fill: Array
 
-    def __call__(self, X: Array, dtype: type = np.float64) -> Array:
+    def __call__(self, X: Matrix, dtype: DTypeLike = np.float64) -> Array:
         """Dense rows, always in float64, since their offsets are unknown."""
         X = dense(X)
         return np.where(np.isnan(X), self.fill, X)
 
-    def pull_back(self, gradients: Array, X: Array) -> Array:
+    def pull_back(self, gradients: Array, X: Matrix) -> Array:
         """The gradients are in X's units already."""
         return gradients
 
 
-def principal_axes(rows: Array, most: int, rng: np.random.Generator) -> Array:
+def principal_axes(rows: Matrix, most: int, rng: np.random.Generator) -> Array:
     """Up to `most` leading principal axes of dense or sparse rows, by subspace iteration.
 
     Centring is implicit, so sparse rows stay sparse. The result is (n_columns, n_axes).
@@ -75,7 +77,7 @@ def principal_axes(rows: Array, most: int, rng: np.random.Generator) -> Array:
     n, d = rows.shape
     rows = rows.astype(np.float64 if n <= 512 else np.float32)
     mean = xp.asarray(rows.mean(axis=0)).ravel()
-    columns = rows.T.tocsr() if sp.issparse(rows) else rows.T
+    columns = rows.T.tocsr() if is_sparse(rows) else rows.T
 
     def scores(axes: Array) -> Array:
         return _product(rows, axes) - mean @ axes
@@ -107,6 +109,6 @@ def orientation(vectors: Array) -> Array:
     return xp.where(largest < 0, -1.0, 1.0)
 
 
-def _product(rows: Array, matrix: Array) -> Array:
-    work = matrix.shape[1] if sp.issparse(rows) else min(2 * rows.shape[1], 8192)
+def _product(rows: Matrix, matrix: Array) -> Array:
+    work = matrix.shape[1] if is_sparse(rows) else min(2 * rows.shape[1], 8192)
     return map_rows(lambda r: rows[r] @ matrix, rows, work)

@@ -4,7 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gdmaps.compute.device import Array, namespace, take_rows, to_host
+from gdmaps.compute.arrays import Array, Matrix
+from gdmaps.compute.device import namespace, take_rows, to_host
+from gdmaps.errors import InputError, Parameter
 from gdmaps.inputs.columns import Columns
 from gdmaps.inputs.copies import merge_coincident, shuffle_distinct
 from gdmaps.inputs.projection import Projection
@@ -19,13 +21,13 @@ class Rows:
     """What the stages are fitted on.
 
     X : the distinct rows; source : the input row that each one is
-    nodes : for each input row, on the host, its distinct row, or -1 if its weight is 0
+    distinct : for each input row, on the host, its distinct row, or -1 if its weight is 0
     points : projection(X), the input geometry
     """
 
-    X: Array
+    X: Matrix
     source: np.ndarray
-    nodes: np.ndarray
+    distinct: np.ndarray
     columns: Columns
     scaled: bool
     projection: Projection
@@ -34,7 +36,7 @@ class Rows:
     @classmethod
     def of(
         cls,
-        X: Array,
+        X: Matrix,
         used: np.ndarray,
         scale: bool | str,
         plain: bool,
@@ -53,9 +55,11 @@ class Rows:
             columns = replace(columns, spread=namespace(X).where(is_label, 0.5, columns.spread))
         spreads = to_host(columns.spread[columns.spread > 0])
         if not len(spreads):
-            raise ValueError(
-                f"Every column of X is constant over its {len(kept)} sample(s) in use, so the "
-                "rows cannot be told apart. Pass columns that vary."
+            raise InputError(
+                "Every column of ",
+                Parameter("X"),
+                f" is constant over its {len(kept)} sample(s) in use, so the rows cannot be told "
+                "apart. Pass columns that vary.",
             )
         if scale == "auto":
             uneven = not plain or spreads.max() > UNEVEN * spreads.min()
@@ -65,6 +69,6 @@ class Rows:
         first, merged = merge_coincident(points, rng)
         if len(first) < len(source):
             X, points, source, sets = X[first], points[first], source[first], merged[sets]
-        nodes = np.full(len(used), -1, np.int32)
-        nodes[kept] = to_host(sets)
-        return cls(X, kept[to_host(source)], nodes, columns, bool(scale), projection, points)
+        distinct = np.full(len(used), -1, np.int32)
+        distinct[kept] = to_host(sets)
+        return cls(X, kept[to_host(source)], distinct, columns, bool(scale), projection, points)

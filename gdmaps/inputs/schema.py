@@ -1,23 +1,60 @@
 """The caller's columns: how they become a matrix, and how results return to them."""
 
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import validate_data
 
-from gdmaps.compute.device import Array, dense, namespace
+from gdmaps.compute.arrays import Array, Matrix
+from gdmaps.compute.device import dense, namespace
+from gdmaps.errors import InputError
 from gdmaps.inputs.matrix import as_matrix, row_lengths, unit_rows
-from gdmaps.inputs.tables import TableEncoding, is_table
+from gdmaps.inputs.tables import TableEncoding, is_table, named
+
+
+@dataclass(frozen=True)
+class AnnDataSource:
+    """Where in an AnnData the matrix was. Neither key means its X."""
+
+    layer: str | None
+    use_rep: str | None
+
+
+class Model(BaseEstimator):
+    """What scikit-learn's check of the columns reads, and names in its messages."""
 
 
 @dataclass(frozen=True)
 class Schema:
-    """The number of columns given, their encoding if they came in a frame, and the metric."""
+    """The number of columns given, their encoding if they came in a frame, and the metric.
+
+    by_name : whether they came in a frame with text for names, which new rows must then repeat
+    names, anndata : the names of an array's columns and its place, if it came from an AnnData
+    """
 
     count: int
     table: TableEncoding | None
     cosine: bool
-    names: tuple[str, ...] = ()  # of an array's columns, where they are known
+    by_name: bool = False
+    names: tuple[str, ...] = ()
+    anndata: AnnDataSource | None = None
+
+    @classmethod
+    def fit(cls, X: Any, cosine: bool) -> tuple["Schema", Matrix]:
+        """The schema of X, and X as checked numbers."""
+        if not (is_table(X) and len(X) > 1):
+            matrix = as_matrix(X, None, 2)
+            return cls(matrix.shape[1], None, cosine), matrix
+        table, header = TableEncoding.fit(X), Model()
+        try:
+            validate_data(header, named(X), skip_check_array=True)
+        except (TypeError, ValueError) as error:
+            raise InputError(str(error), parameter="X") from error
+        schema = cls(X.shape[1], table, cosine, hasattr(header, "feature_names_in_"))
+        return schema, as_matrix(table.encode(X), table.names, 2)
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -25,6 +62,16 @@ class Schema:
         if self.table:
             return self.table.columns
         return self.names or tuple(f"x{j}" for j in range(self.count))
+
+    @property
+    def feature_names(self) -> np.ndarray | None:
+        """What scikit-learn calls `feature_names_in_`."""
+        return np.array(self.columns, dtype=object) if self.by_name else None
+
+    @property
+    def left_out(self) -> dict[str, str]:
+        """The columns that are not used, each with the reason."""
+        return dict(self.table.left_out) if self.table else {}
 
     @property
     def source(self) -> np.ndarray:
@@ -47,21 +94,41 @@ class Schema:
             names.insert(int(np.searchsorted(self.source, j)), self.table.columns[j])
         return tuple(names)
 
-    def matrix(self, X: Any, owner: str, least_rows: int = 1) -> Array:
-        """X as checked numbers, in the caller's units."""
+    def check_columns(self, X: Any) -> None:
+        """Refuse rows whose columns differ from the fitted ones in number, name or order."""
+        header = Model()
+        header.n_features_in_ = self.count
+        if self.by_name:
+            header.feature_names_in_ = self.feature_names
+        try:
+            validate_data(header, named(X), skip_check_array=True, reset=False)
+        except (TypeError, ValueError) as error:
+            pairs = zip_longest(self.columns, X.columns) if self.by_name and is_table(X) else ()
+            column = next((fitted or given for fitted, given in pairs if fitted != given), None)
+            raise InputError(str(error), column=column, parameter="X") from error
+
+    def matrix(self, X: Any) -> Matrix:
+        """New rows as checked numbers, in the caller's units."""
         if self.table is None:
-            return as_matrix(X, None, least_rows, owner)
+            matrix = as_matrix(X, None, 1)
+            self.check_columns(X)
+            return matrix
+        if len(getattr(X, "shape", None) or np.shape(X)) != 2:
+            raise InputError(
+                "Expected a 2D array. Reshape your data to one row per sample.", parameter="X"
+            )
+        self.check_columns(X)
         if not is_table(X):
             import pandas as pd
 
             X = pd.DataFrame(dense(X))
-        return as_matrix(self.table.encode(X), self.table.names, least_rows, owner)
+        return as_matrix(self.table.encode(X), self.table.names, 1)
 
-    def metric_rows(self, matrix: Array) -> Array:
+    def metric_rows(self, matrix: Matrix) -> Matrix:
         """The rows between which distance is Euclidean."""
         return unit_rows(matrix) if self.cosine else matrix
 
-    def pull_back(self, gradients: Array, matrix: Array) -> Array:
+    def pull_back(self, gradients: Array, matrix: Matrix) -> Array:
         """Gradients (n, q, d) with respect to `metric_rows`, as gradients in the matrix."""
         if not self.cosine:
             return gradients

@@ -11,6 +11,8 @@ from typing import Any
 
 import numpy as np
 
+from gdmaps.errors import InputError
+
 
 def is_table(X: Any) -> bool:
     """Tell whether X is a pandas or Polars data frame, without importing either."""
@@ -35,7 +37,7 @@ class TableEncoding:
     """How the columns of a data frame become columns of numbers.
 
     Numbers and booleans pass through, dates and durations become seconds, and a missing
-    cell among them is NaN. Labels become one-hot columns: the 32 commonest, ``(other)`` if
+    entry among them is NaN. Labels become one-hot columns: the 32 commonest, ``(other)`` if
     there were more, and ``(missing)`` if some were missing. A label that has no column
     gives zeros, equally far from every known label.
 
@@ -79,32 +81,42 @@ class TableEncoding:
     def fit(cls, frame: Any) -> TableEncoding:
         """Choose an encoding for each column of a pandas or Polars frame."""
         if 0 in frame.shape:
-            raise ValueError(f"The table is empty: its shape is {frame.shape}.")
+            raise InputError(f"The table is empty: its shape is {frame.shape}.", parameter="X")
         frame = _to_pandas(frame)
-        from gdmaps.inputs.column_kinds import plan_columns
+        from gdmaps.inputs.column_kinds import choose_encodings
 
         columns = tuple(map(str, frame.columns))
-        plans = plan_columns(frame)
+        encodings = choose_encodings(frame)
         left_out = {
-            name: plan.reason for name, plan in zip(columns, plans, strict=True) if plan.reason
+            name: chosen.reason
+            for name, chosen in zip(columns, encodings, strict=True)
+            if chosen.reason
         }
-        widths = [0 if plan.reason else len(plan.labels) or 1 for plan in plans]
-        if not any(widths):
+        if all(chosen.reason for chosen in encodings):
             reasons = [f"{name!r} is {reason}" for name, reason in list(left_out.items())[:5]]
-            raise ValueError(f"No column of the table can be used: {', '.join(reasons)}.")
+            raise InputError(
+                f"No column of the table can be used: {', '.join(reasons)}.", parameter="X"
+            )
+        kinds, labels, _ = zip(*encodings, strict=True)
+        return cls.of(columns, kinds, labels, left_out)
 
-        names: list[str] = []
-        for name, plan in zip(columns, plans, strict=True):
-            if not plan.reason:
-                names += [f"{name}={label}" for label in plan.labels] or [name]
+    @classmethod
+    def of(
+        cls,
+        columns: tuple[str, ...],
+        kinds: tuple[str, ...],
+        labels: tuple[tuple[str, ...], ...],
+        left_out: dict[str, str],
+    ) -> TableEncoding:
+        """The encoding that follows from each column's kind and labels."""
+        spread = [
+            [] if kind == "left out" else [f"{name}={label}" for label in own] or [name]
+            for name, kind, own in zip(columns, kinds, labels, strict=True)
+        ]
+        source = np.repeat(np.arange(len(columns)), list(map(len, spread)))
+        names = tuple(name for own in spread for name in own)
         return cls(
-            columns=columns,
-            kinds=tuple(plan.kind for plan in plans),
-            labels=tuple(plan.labels for plan in plans),
-            source=np.repeat(np.arange(len(columns)), widths),
-            names=tuple(names),
-            indicator=np.repeat([plan.kind == "label" for plan in plans], widths),
-            left_out=left_out,
+            columns, kinds, labels, source, names, np.equal(kinds, "label")[source], left_out
         )
 
     def encode(self, frame: Any) -> np.ndarray:
@@ -117,8 +129,9 @@ class TableEncoding:
             the frame, so do not write to it.
         """
         if frame.shape[1] != len(self.columns):
-            raise ValueError(
-                f"The table has {frame.shape[1]} columns, but {len(self.columns)} were fitted."
+            raise InputError(
+                f"The table has {frame.shape[1]} columns, but {len(self.columns)} were fitted.",
+                parameter="X",
             )
         only_numbers = set(self.kinds) <= {"number", "left out"}
         if only_numbers and _is_frame_of("polars", frame):

@@ -5,11 +5,13 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
+from gdmaps.compute.arrays import is_sparse
 from gdmaps.compute.device import to_host
+from gdmaps.errors import InputError, InPython, Parameter, Row, blaming
 
 CLASS_LIMIT, OUTPUT_LIMIT = 5000, 256
+_Y, _GO_WITHOUT = Parameter("y"), InPython(" Pass y=None for a plain diffusion map.")
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,7 @@ class Target:
         return self.y.shape[1] if self.classes is None else len(self.classes)
 
     def bounded(self, response: Any) -> Any:
-        """A response within the range of its kind: an outside model's may stray from 0 to 1."""
+        """A response within the range of its kind: a custom estimator's may stray from 0 to 1."""
         if self.kind == "regression":
             return response
         p = response.clip(1e-300, 1)
@@ -78,9 +80,8 @@ def read_target(y: Any, n_rows: int, target_type: str, unlabeled: Any) -> Target
     """Check y and read it as `target_type` says."""
     labelled, known = labelled_values(y, n_rows, unlabeled)
     if labelled.sum() < 2:
-        raise ValueError(
-            f"y has {labelled.sum()} labelled row(s), and at least 2 are needed. "
-            "Pass y=None for a plain diffusion map."
+        raise InputError(
+            _Y, f" has {labelled.sum()} labelled row(s), and at least 2 are needed.", _GO_WITHOUT
         )
     kind = _kind(known, target_type, is_categorical(y))
     if kind in ("regression", "multilabel"):
@@ -112,7 +113,9 @@ def labelled_values(y: Any, n_rows: int, unlabeled: Any) -> tuple[np.ndarray, np
     known = plain_dtype(values[labelled]).reshape(-1, values.shape[1])
     if known.dtype.kind == "f" and np.isinf(known).any():
         row = np.flatnonzero(labelled)[np.isinf(known).any(axis=1).argmax()]
-        raise ValueError(f"y is infinite in row {row}. Use NaN to mark a row as unlabelled.")
+        raise InputError(
+            _Y, " is infinite in ", Row(int(row)), ". Use NaN to mark a row as unlabelled."
+        )
     return labelled, known
 
 
@@ -124,15 +127,20 @@ def _spread_over(labelled: np.ndarray, known: np.ndarray, gap: float) -> np.ndar
 
 def as_column_array(values: Any, n_rows: int, name: str) -> np.ndarray:
     """A 2-D array with one row for each row of X."""
-    if sp.issparse(values):
+    if is_sparse(values):
         values = values.toarray()
-    array = np.asarray(values)
+    with blaming(name):
+        array = np.asarray(values)
     if array.dtype.kind in "US" and not isinstance(values, np.ndarray):
         array = np.asarray(values, dtype=object)  # or a NaN among strings would become "nan"
     if array.ndim not in (1, 2) or not array.size:
-        raise ValueError(f"{name} should be a 1d or 2d array, but has shape {array.shape}.")
+        raise InputError(
+            Parameter(name), f" should be a 1d or 2d array, but has shape {array.shape}."
+        )
     if len(array) != n_rows:
-        raise ValueError(f"{name} has {len(array)} rows but X has {n_rows}. They must match.")
+        raise InputError(
+            Parameter(name), f" has {len(array)} rows but X has {n_rows}. They must match."
+        )
     return array.reshape(n_rows, -1)
 
 
@@ -162,21 +170,25 @@ def plain_dtype(values: np.ndarray) -> np.ndarray:
 def _kind(known: np.ndarray, target_type: str, categorical: bool) -> str:
     numeric = known.dtype.kind in "biuf"
     if known.dtype.kind in "cmM":
-        raise ValueError(f"y has dtype {known.dtype}. Convert it to real numbers or to text.")
+        raise InputError(_Y, f" has dtype {known.dtype}. Convert it to real numbers or to text.")
     if target_type == "regression":
         if not numeric:
-            raise ValueError(
-                f"y holds text, such as {str(known[0, 0])!r}, which cannot be a regression target. "
-                "Convert it to numbers, or set target_type='classification'."
+            raise InputError(
+                _Y,
+                f" holds text, such as {str(known[0, 0])!r}, which cannot be a regression target. "
+                "Convert it to numbers, or set ",
+                Parameter("target_type", "classification"),
+                ".",
             )
         return "regression"
     if known.shape[1] > 1:
         if numeric and np.isin(known, (0, 1)).all():
             return "multilabel"
         if target_type == "classification" or not numeric:
-            raise ValueError(
-                f"y has {known.shape[1]} columns of classes. Pass one column, or one column of "
-                "0s and 1s for each label."
+            raise InputError(
+                _Y,
+                f" has {known.shape[1]} columns of classes. Pass one column, or one column of "
+                "0s and 1s for each label.",
             )
         return "regression"
     if target_type == "classification" or categorical or known.dtype.kind not in "iuf":
@@ -189,10 +201,11 @@ def refuse_ambiguous_minus_one(target: Target) -> None:
     classes = target.classes
     assert classes is not None
     if classes.dtype.kind in "if" and classes[0] == -1 and classes.tolist() not in ([-1], [-1, 1]):
-        raise ValueError(
-            "y holds -1 beside other class codes. Set unlabeled=-1 if it marks rows without a "
-            "label, or unlabeled=None if it is a class."
-        )
+        raise InputError(
+            _Y, " holds -1 beside other class codes. Set ", Parameter("unlabeled", -1),
+            " if it marks rows without a label, or ", Parameter("unlabeled", None),
+            " if it is a class.",
+        )  # fmt: skip
 
 
 def check_variation(target: Target, used: np.ndarray) -> None:
@@ -200,22 +213,20 @@ def check_variation(target: Target, used: np.ndarray) -> None:
     y = target.y[used & target.labelled]
     limit, what = (OUTPUT_LIMIT, "outputs") if target.classes is None else (CLASS_LIMIT, "classes")
     if target.width > limit and target.kind != "whole numbers":
-        raise ValueError(
-            f"y has {target.width} {what}, over the limit of {limit}. If it is not an ID, merge "
-            "rare classes, or reduce outputs with PCA."
+        raise InputError(
+            _Y,
+            f" has {target.width} {what}, over the limit of {limit}. If it is not an ID, merge "
+            "rare classes, or reduce outputs with PCA.",
         )
     if target.classes is None:
         if len(y) < 2 or (y == y[0]).all():
-            raise ValueError("The target is constant. Pass y=None for a plain diffusion map.")
+            raise InputError(_Y, " has only one value, so the target is constant.", _GO_WITHOUT)
         return
     sizes = np.bincount(y, minlength=len(target.classes))
     if (sizes > 0).sum() < 2:
-        raise ValueError(
-            "y has only one class, so the target is constant. Pass y=None for a plain "
-            "diffusion map."
-        )
+        raise InputError(_Y, " has only one class, so the target is constant.", _GO_WITHOUT)
     if target.kind == "classification" and sizes.max() == 1 and len(y) > 10:
-        raise ValueError(
-            f"Every class in y has one member, as in a column of {len(y)} IDs. Pass a target "
-            "that rows share, or numbers with target_type='regression'."
-        )
+        raise InputError(
+            "Every class in ", _Y, f" has one member, as in a column of {len(y)} IDs. Pass a "
+            "target that rows share, or numbers with ", Parameter("target_type", "regression"), ".",
+        )  # fmt: skip

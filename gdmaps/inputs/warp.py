@@ -1,11 +1,13 @@
 """Monotone maps of single columns: scaling, taming of wild values, and learned stretches."""
 
 from dataclasses import dataclass, replace
+from typing import overload
 
 import numpy as np
 import scipy.sparse as sp
 
-from gdmaps.compute.device import Array, kernels, namespace
+from gdmaps.compute.arrays import Array, Matrix, Sparse, is_sparse
+from gdmaps.compute.device import backend, namespace
 
 TAIL_WIDTH = 0.05  # of the span of the knots; a value 10,000 spans away lands 0.6 of a span out
 
@@ -15,16 +17,20 @@ class Warp:
     """One increasing piecewise-linear map per column, with logarithmic tails.
 
     knots, heights : (n_columns, n_knots), both ascending along a row
-    fill : (n_columns,), the value that stands in for a missing cell
+    fill : (n_columns,), the value that stands in for a missing entry
     """
 
     knots: Array
     heights: Array
     fill: Array
 
-    def __call__(self, X: Array) -> Array:
+    @overload
+    def __call__(self, X: Array) -> Array: ...
+    @overload
+    def __call__(self, X: Sparse) -> Sparse: ...
+    def __call__(self, X: Matrix) -> Matrix:
         """The mapped columns, in float64. A sparse X stays sparse, less the image of zero."""
-        if not sp.issparse(X):
+        if not is_sparse(X):
             return self._map(X, namespace(X).arange(X.shape[1], dtype=np.int32))
         data = self._map(X.data[None], X.indices.astype(np.int32))[0] - self.origin()[X.indices]
         return sp.csr_array((data, X.indices, X.indptr), X.shape)
@@ -34,7 +40,7 @@ class Warp:
         return self(namespace(self.fill).zeros((1, len(self.fill))))[0]
 
     def slope(self, X: Array) -> Array:
-        """The derivative at each cell of a dense X; at a knot, the mean of both sides."""
+        """The derivative at each entry of a dense X; at a knot, the mean of both sides."""
         xp = namespace(X)
         span = self.knots[:, -1] - self.knots[:, 0]
         step = 1e-5 * xp.where(span > 0, span, 1)
@@ -59,5 +65,5 @@ class Warp:
             values = xp.where(missing, self.fill[columns], values)
         rise, span = (a[:, -1] - a[:, 0] for a in (self.heights, self.knots))
         tails = TAIL_WIDTH * xp.stack([rise, xp.where(span > 0, span, 1)], axis=1)
-        kernels(values).warp_values(values, columns, self.knots, self.heights, tails, values)
+        backend(values).warp_values(values, columns, self.knots, self.heights, tails, values)
         return values

@@ -1,11 +1,14 @@
 """What each parameter may be."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 from sklearn.utils import check_random_state
+
+from gdmaps.errors import InputError, Parameter, blaming
+from gdmaps.graph.weights import is_bandwidth
 
 Rule = tuple[Callable[[Any], bool], str]
 
@@ -30,10 +33,6 @@ def _or_auto(rule: Rule) -> Rule:
     return lambda v: _one_of("auto")[0](v) or rule[0](v), f"'auto' or {rule[1]}"
 
 
-def _is_pair(value: Any) -> bool:
-    return np.shape(value) == (2,) and all(isinstance(v, Real) and float(v) > 0 for v in value)
-
-
 RULES: dict[str, Rule] = {
     "n_components": _or_auto(_number(Integral, 1)),
     "n_neighbors": _number(Integral, 1),
@@ -42,7 +41,7 @@ RULES: dict[str, Rule] = {
     "metric": _one_of("euclidean", "cosine"),
     "scale": _one_of("auto", True, False),
     "kernel": _one_of("adaptive", "published"),
-    "bandwidth": _or_auto((_is_pair, "two positive numbers")),
+    "bandwidth": _or_auto((is_bandwidth, "two positive numbers")),
     "alpha": _number(Real, 0, 1),
     "diffusion_time": _or_auto(_number(Real, 0)),
     "neighbor_search": _one_of("auto", "exact", "cells", "pynndescent"),
@@ -57,20 +56,21 @@ RULES: dict[str, Rule] = {
 }
 
 
-def check_parameters(parameters: dict[str, Any]) -> None:
-    """Raise ValueError for the first parameter that breaks its rule."""
+def check_parameters(parameters: Mapping[str, Any]) -> None:
+    """Refuse the first parameter that breaks its rule."""
     for name, value in parameters.items():
         if name in RULES and not RULES[name][0](value):
-            raise ValueError(f"{name} must be {RULES[name][1]}, not {value!r}.")
+            raise InputError(Parameter(name), f" must be {RULES[name][1]}, not {value!r}.")
     if parameters.get("kernel") == "adaptive" and not isinstance(parameters["bandwidth"], str):
-        raise ValueError(
-            "The adaptive kernel chooses a bandwidth for each row. To give (σ1, σ2), set "
-            "kernel='published'."
-        )
+        raise InputError(
+            "The adaptive kernel chooses a ", Parameter("bandwidth"), " for each row. To give "
+            "(σ1, σ2), set ", Parameter("kernel", "published"), ".",
+        )  # fmt: skip
 
 
 def draw_seed(random_state: Any) -> int:
     """One integer from any kind of `random_state`. None leaves NumPy's global state alone."""
     if random_state is None or isinstance(random_state, np.random.Generator):
         return int(np.random.default_rng(random_state).integers(2**31))
-    return int(check_random_state(random_state).randint(2**31))
+    with blaming("random_state"):
+        return int(check_random_state(random_state).randint(2**31))

@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass
 
-from gdmaps.compute.device import Array, kernels, namespace
+from gdmaps.compute.arrays import Array
+from gdmaps.compute.device import backend, namespace
 
-CUSP = 1e-3  # the kernel has no slope at distance 0, so nearer than this the slope fades out
+CUSP = 1e-3  # the covariance has no slope at distance 0, so nearer than this the slope fades out
 
 
 @dataclass(frozen=True)
-class Kernel:
+class Covariance:
     """k(r) = exp(-r) (1 + (1 - roughness) r): Laplace at roughness 1, Matérn 3/2 at 0.
 
     r is distance over `width` times the root-mean-square radius of the cell's members.
@@ -18,7 +19,7 @@ class Kernel:
     roughness: float = 0.06
     ridge: float = 0.03
 
-    def frame(self, members: Array) -> tuple[Array, Array]:
+    def centre_and_unit(self, members: Array) -> tuple[Array, Array]:
         """Each cell's centre (cells, 1, r) and unit of distance (cells, 1, 1)."""
         xp = namespace(members)
         centre = members.mean(axis=1, keepdims=True)
@@ -26,7 +27,7 @@ class Kernel:
         return centre, self.width * xp.sqrt(xp.maximum(square, 1e-12))
 
     def values(self, distance: Array, decay: Array) -> Array:
-        """The kernel, from the results of `distances`."""
+        """The covariance, from the results of `distances`."""
         if self.roughness == 1:
             return decay
         values = distance * (1 - self.roughness)
@@ -50,15 +51,15 @@ class Kernel:
         # Rounding in float32 distances can make K indefinite among near-duplicate rows.
         for floor in (0, 1e-3, 1e-2, 1e-1, 1):
             values[:, at, at] = 1 + floor + self.ridge / weights
-            if (inverse := kernels(values).invert_positive(values)) is not None:
+            if (inverse := backend(values).invert_positive(values)) is not None:
                 return inverse
-        raise FloatingPointError("A kernel matrix could not be factorised.")
+        raise FloatingPointError("A covariance matrix could not be factorised.")
 
 
 def distances(a: Array, b: Array) -> tuple[Array, Array]:
     """Distances r between the rows of a and b in each cell, and exp(-r)."""
     xp = namespace(a)
-    a2, b2 = (kernels(p).squared_lengths(p)[:, :, None] for p in (a, b))
+    a2, b2 = (backend(p).squared_lengths(p)[:, :, None] for p in (a, b))
     if a.shape[1] < a.shape[2]:  # for few rows, widening b would cost more than two additions
         distance = (-2 * a) @ b.swapaxes(1, 2) + a2 + b2.swapaxes(1, 2)
     else:

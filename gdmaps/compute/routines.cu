@@ -1,5 +1,5 @@
-// GPU kernels. Each has a twin of the same name in cpu.py, which documents it.
-// No kernel adds atomically, so one seed gives one result.
+// The GPU's routines, which backend.py documents under the same names.
+// None adds atomically, so one seed gives one result.
 
 typedef long long Size;
 const unsigned WARP = 0xffffffff;
@@ -64,10 +64,10 @@ __global__ void scan_lists(Size n, Size width, Size size, Size probes, Size k, c
 }
 
 template <typename T>
-__global__ void warp_values(Size cells, Size width, Size count, const T* values, const int* columns,
+__global__ void warp_values(Size entries, Size width, Size count, const T* values, const int* columns,
                             const T* knots, const T* heights, const T* tails, T* out) {
     Size at = thread_id();
-    if (at >= cells) return;
+    if (at >= entries) return;
     Size j = columns[at % width], last = count - 1, b = 0;
     T x = values[at];
     knots += j * count, heights += j * count, tails += 2 * j;
@@ -83,10 +83,10 @@ __global__ void warp_values(Size cells, Size width, Size count, const T* values,
 }
 
 template <typename T>
-__global__ void sum_by(Size cells, Size width, const Size* order, const Size* bounds,
+__global__ void sum_by(Size entries, Size width, const Size* order, const Size* bounds,
                        const T* __restrict__ rows, T* out) {
     Size at = thread_id();
-    if (at >= cells) return;
+    if (at >= entries) return;
     double total = 0;
 #pragma unroll 8
     for (Size e = bounds[at / width]; e < bounds[at / width + 1]; e++)

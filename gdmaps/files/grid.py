@@ -16,32 +16,34 @@ import pyarrow.compute as pc
 import pyarrow.csv
 from python_calamine import CalamineError, SheetTypeEnum, load_workbook
 
+from gdmaps.errors import InputError
 from gdmaps.files.options import ReadOptions
 
 _SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
 _PADDING = " \t\n\r\0\N{NO-BREAK SPACE}\N{IDEOGRAPHIC SPACE}\N{ZERO WIDTH NO-BREAK SPACE}"
 
 
-class Cells(NamedTuple):
+class Grid(NamedTuple):
     """Columns of trimmed text, and how many fields each row had before it was padded with ""."""
 
     columns: list[pa.Array]
     n_fields: np.ndarray
 
 
-def _from_rows(rows: list[list[str]]) -> Cells:
+def _from_rows(rows: list[list[str]]) -> Grid:
     columns = [pa.array(column, pa.string()) for column in zip_longest(*rows, fillvalue="")]
-    return Cells([pc.utf8_trim(c, _PADDING) for c in columns], np.array(list(map(len, rows))))
+    return Grid([pc.utf8_trim(c, _PADDING) for c in columns], np.array(list(map(len, rows))))
 
 
-def text_cells(path: Path, options: ReadOptions, notes: list[str]) -> Cells:
-    """Split a text file into cells."""
+def text_grid(path: Path, options: ReadOptions, notes: list[str]) -> Grid:
+    """Split a text file into entries."""
     try:
         text = path.read_text(options.encoding).removeprefix("\N{ZERO WIDTH NO-BREAK SPACE}")
     except (UnicodeError, LookupError) as error:
-        raise ValueError(
+        raise InputError(
             f"it cannot be read as {options.encoding} text. Give its encoding, such as "
-            "--encoding cp1252 (Excel on Windows) or --encoding utf-16 (Unicode Text)."
+            "--encoding cp1252 (Excel on Windows) or --encoding utf-16 (Unicode Text).",
+            parameter="encoding",
         ) from error
 
     separator, quote = _dialect(text, options)
@@ -51,9 +53,9 @@ def text_cells(path: Path, options: ReadOptions, notes: list[str]) -> Cells:
         text = re.sub(r"(?m) +$", "", text)
     elif quote not in text or f"{separator} {quote}" not in text:
         with contextlib.suppress(pa.ArrowInvalid):
-            cells = _split_regular(text, separator, quote)
-            if len(cells.n_fields) == text.count("\n") + (not text.endswith("\n")):
-                return cells
+            grid = _split_regular(text, separator, quote)
+            if len(grid.n_fields) == text.count("\n") + (not text.endswith("\n")):
+                return grid
     return _from_rows(_split_irregular(text, separator, quote))
 
 
@@ -73,7 +75,7 @@ def _dialect(text: str, options: ReadOptions) -> tuple[str, str]:
     return given or ",", '"'
 
 
-def _split_regular(text: str, separator: str, quote: str) -> Cells:
+def _split_regular(text: str, separator: str, quote: str) -> Grid:
     """Split quickly, provided that every row has as many fields as the first."""
     first = text[: text.find("\n") + 1]
     width = len(next(csv.reader([first], delimiter=separator, quotechar=quote)))
@@ -86,12 +88,12 @@ def _split_regular(text: str, separator: str, quote: str) -> Cells:
         pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
     )
     columns = [pc.utf8_trim(column, _PADDING).combine_chunks() for column in table.columns]
-    return Cells(columns, np.full(len(table), width))
+    return Grid(columns, np.full(len(table), width))
 
 
 def _split_irregular(text: str, separator: str, quote: str) -> list[list[str]]:
     # A stray quote swallows the rows after it. Strict reading notices, but also refuses
-    # harmless padding after a closing quote, so it is kept for cells that span lines.
+    # harmless padding after a closing quote, so it is kept for entries that span lines.
     for strict in (False, True):
         reader = csv.reader(
             io.StringIO(text),
@@ -104,17 +106,18 @@ def _split_irregular(text: str, separator: str, quote: str) -> list[list[str]]:
         try:
             rows.extend(reader)
         except csv.Error as error:
-            raise ValueError(
+            raise InputError(
                 f"row {len(rows) + 1} has a quote that is not closed properly ({error}). "
-                "Correct it, or give --separator."
+                "Correct it, or give --separator.",
+                row=len(rows) + 1,
             ) from error
         if reader.line_num == len(rows):
             break
     return rows
 
 
-def sheet_cells(path: Path, options: ReadOptions, notes: list[str]) -> Cells:
-    """Give the cells of the chosen worksheet, or of the only one that holds a table."""
+def sheet_grid(path: Path, options: ReadOptions, notes: list[str]) -> Grid:
+    """Give the entries of the chosen worksheet, or of the only one that holds a table."""
     try:
         with path.open("rb") as file, load_workbook(file) as book:
             names = [s.name for s in book.sheets_metadata if s.typ == SheetTypeEnum.WorkSheet]
@@ -125,42 +128,45 @@ def sheet_cells(path: Path, options: ReadOptions, notes: list[str]) -> Cells:
                 for name in ([_named_sheet(names, options.sheet)] if options.sheet else names)
             }
     except CalamineError as error:
-        raise ValueError(
+        raise InputError(
             f"it cannot be read as a workbook ({error}). If it is text, rename it to .csv."
         ) from error
 
     used = [name for name, rows in sheets.items() if rows] or list(sheets)[:1]
     tables = [name for name in used if _holds_table(sheets[name])] or used
     if len(tables) != 1:
-        raise ValueError(
+        raise InputError(
             f"it has {len(tables)} sheets of data: {', '.join(map(repr, tables))}. "
-            "Choose one with --sheet."
+            "Choose one with --sheet.",
+            parameter="sheet",
         )
     others = ", ".join(repr(name) for name in used if name not in tables)
     notes.append(f"Read sheet {tables[0]!r}" + (f", not {others} (--sheet)." if others else "."))
     decimal = options.decimal or "."
-    return _from_rows([[_spell(cell, decimal) for cell in row] for row in sheets[tables[0]]])
+    return _from_rows([[_spell(entry, decimal) for entry in row] for row in sheets[tables[0]]])
 
 
 def _named_sheet(names: list[str], sheet: str) -> str:
     known = {str(number): name for number, name in enumerate(names, 1)} | {n: n for n in names}
     if sheet not in known:
-        raise ValueError(f"--sheet {sheet!r} is not among {', '.join(map(repr, names))}.")
+        raise InputError(
+            f"--sheet {sheet!r} is not among {', '.join(map(repr, names))}.", parameter="sheet"
+        )
     return known[sheet]
 
 
 def _holds_table(rows: list[list[Any]]) -> bool:
     wide = [row for row in rows[:200] if len(row) - row.count("") > 1]
-    with_numbers = sum(any(isinstance(cell, float | int) for cell in row) for row in wide)
+    with_numbers = sum(any(isinstance(entry, float | int) for entry in row) for row in wide)
     return len(wide) >= 20 or with_numbers >= 2
 
 
-def _spell(cell: Any, decimal: str) -> str:
-    if isinstance(cell, float):
-        text = repr(cell).removesuffix(".0")
+def _spell(entry: Any, decimal: str) -> str:
+    if isinstance(entry, float):
+        text = repr(entry).removesuffix(".0")
         # A fourth decimal keeps a stored 1.234 from ever being taken for 1,234.
         return (text + "0" * (text[-4:-3] == "." and "e" not in text)).replace(".", decimal)
-    if isinstance(cell, datetime.timedelta):
-        minutes, seconds = divmod(cell.total_seconds(), 60)
+    if isinstance(entry, datetime.timedelta):
+        minutes, seconds = divmod(entry.total_seconds(), 60)
         return f"{minutes // 60:.0f}:{minutes % 60:02.0f}:{seconds:09.6f}"
-    return str(cell)
+    return str(entry)

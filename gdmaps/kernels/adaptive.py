@@ -1,0 +1,169 @@
+"""The default kernel: neighbours among the lifted points, and a bandwidth for each row."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from gdmaps.compute.arrays import Array, Matrix
+from gdmaps.compute.backend import Ends
+from gdmaps.compute.device import backend, blocks, map_rows, namespace
+from gdmaps.compute.progress import stage
+from gdmaps.compute.threads import run_all
+from gdmaps.embedding.eigenpairs import Diffusion, squared_norms
+from gdmaps.embedding.laplacian import normalized_affinity
+from gdmaps.embedding.long_range import LongRange
+from gdmaps.embedding.selection import informative_pairs
+from gdmaps.embedding.spectrum import Spectrum, coordinate_scales, extension_gain
+from gdmaps.gradients.field import Field
+from gdmaps.graph.geometry import Geometry
+from gdmaps.graph.lift import Lift
+from gdmaps.graph.neighbors import NeighborIndex
+from gdmaps.graph.pieces import join_pieces
+from gdmaps.graph.weights import (
+    Edges,
+    adaptive_weights,
+    centred,
+    directed_graph,
+    edge_rises,
+    edge_squares,
+)
+from gdmaps.inputs.rows import Rows
+from gdmaps.kernels.base import Graph, Kernel, Request, edge_scale
+
+THIN = 0.03  # coarseness below which data without a target may be a long thin shape
+RATE_FLOOR = 0.05  # keeps a class that stands quite apart from dwarfing the other coordinates
+LEAST_EIGENVALUE = 0.1  # that the extension divides by
+TOLERANCE = 1e-4
+
+
+@dataclass(frozen=True)
+class AdaptiveRule:
+    """The vertices as ends of edges. Without a field there is no lift, and edges know distance.
+
+    index : over the lifted points; ends : as `Backend.steepest_rises` takes them
+    """
+
+    index: NeighborIndex
+    k: int
+    lift: Lift | None = None
+    ends: Ends | None = None
+
+    def weights(
+        self, points: Array, ends: Ends | None, index: Array, rises: Array | None = None
+    ) -> Array:
+        """Weights of the edges from points to the vertices in `index`.
+
+        The caller's own squared `rises`, whose unit is unknown, count as much as distance does.
+        """
+        width = None if self.lift is None else self.lift.width
+        costs = edge_squares(points, self.index.points, index, width)
+        if rises is not None:
+            costs += rises * (costs.mean() / (rises.mean() + 1e-300))
+        elif self.lift is not None and self.ends is not None and ends is not None:
+            # The gradients and the change in value are two estimates of one rise: take their mean.
+            lifted = edge_squares(points, self.index.points, index)
+            costs = (costs + lifted + self.lift.gain**2 * _rises(ends, self.ends, index)) / 2
+        return map_rows(lambda rows: adaptive_weights(costs[rows]), costs, 4 * self.k)
+
+
+@dataclass(frozen=True)
+class AdaptiveKernel(Kernel):
+    """A graph over the distinct rows, in one piece."""
+
+    rule: AdaptiveRule
+
+    NAME = "adaptive"
+    DIFFUSION_TIME = None
+    AS_GIVEN = False
+
+    @classmethod
+    def fit(
+        cls,
+        X: Matrix,
+        rows: Rows,
+        geometry: Geometry,
+        field: Field | None,
+        z: Array | None,
+        request: Request,
+        rng: np.random.Generator,
+    ) -> Self:
+        xp, n = namespace(rows.points), len(rows.points)
+        k, vertices, source = (
+            min(request.k, n - 1),
+            xp.asarray(rows.distinct),
+            xp.asarray(rows.source),
+        )
+        with stage("neighbours"):
+            if field is None:
+                lift, index = None, geometry.index.tuned(k)
+            else:
+                lift, f = Lift.fit(geometry.index, field, request.supervision, k), field.lifted()
+                index = NeighborIndex.build(lift.points(rows.points, f), request.search).tuned(k)
+            lists = request.neighbor_lists(index, k, vertices, source, rng)
+        with stage("weights"):
+            ends = None if field is None or z is None else _fitted_ends(field, z, f)
+            rule, rises = AdaptiveRule(index, k, lift, ends), None
+            if request.gradients is not None:
+                given, jacobians = centred(rows.X, rows.columns.median), request.gradients[source]
+                rises = edge_rises(given, jacobians, given, jacobians, lists)
+            weights = rule.weights(index.points, ends, lists, rises)
+            radius, coarseness = edge_scale(index.points, lists, weights)
+            one_way = directed_graph(lists, (weights / 2).astype(index.points.dtype))
+            matrix, pieces = join_pieces(one_way + one_way.T.tocsr(), index.points, radius)
+        return cls(Graph(matrix, vertices, xp.arange(n), pieces, coarseness), None, rule)
+
+    def spectrum(
+        self, k: int, alpha: float, time: float | None, classes: int, rng: np.random.Generator
+    ) -> Spectrum:
+        matrix, degrees, density = normalized_affinity(self.graph.weights, alpha)
+        root = namespace(degrees).sqrt(degrees / degrees.sum())
+        points, lift, coarseness = self.rule.index.points, self.rule.lift, self.graph.coarseness
+        long_range = direct = None
+        if lift is None:
+            operator = Diffusion(matrix, root, coarseness, tolerance=TOLERANCE)
+            # Among classes or clusters, a function of the first coordinate is news too.
+            curve = self.graph.pieces == 1 and coarseness < THIN
+            values, vectors = informative_pairs(operator, k, curve, points, coarseness, rng)
+            gain, scales = extension_gain(values, LEAST_EIGENVALUE), coordinate_scales(values, time)
+        else:
+            long_range, factor = LongRange.fit(points, lift, root, classes)
+            operator = Diffusion(matrix, root, lift.reach**2 / 4, factor, TOLERANCE)
+            values, vectors = informative_pairs(operator, k, classes <= 2, points, coarseness, rng)
+            gain = extension_gain(values, LEAST_EIGENVALUE)
+            values = values / (1 + float(squared_norms(factor)[-1]))
+            scales = coordinate_scales(values, time, RATE_FLOOR)
+            if time is None:
+                scales **= max(1, lift.emphasis)
+            direct = (factor @ vectors) * (scales * gain)
+        return Spectrum(values, vectors / root[:, None] * scales, gain, density, long_range, direct)
+
+    def connect(self, X: Matrix, x: Array, field: Field | None) -> Edges:
+        rule, points, ends = self.rule, x, None
+        if rule.lift is not None and field is not None:
+            z = field.projection(X)
+            f = field.link.lift(field.regressor.evaluate(z))
+            # A new row's own end of an edge goes by the change in value, as a direction of 0
+            # asks for. Its gradient would double the cost of placing it, for no gain.
+            ends = (z, f, namespace(f).zeros_like(f), namespace(z).zeros_like(z))
+            points = rule.lift.points(x, f)
+        index = rule.index.query(points, rule.k)[0]
+        return Edges(index, rule.weights(points, ends, index), points)
+
+
+def _fitted_ends(field: Field, z: Array, lifted: Array) -> Ends:
+    """(z, f, u, v) for the distinct rows, each from the models that left it out."""
+    u, direction = field.link.steepest(field.held_out)
+    v = field.regressor.evaluate(z, field.folds, direction[:, None])[:, 0]
+    z, f, u, v = (namespace(z).ascontiguousarray(part, z.dtype) for part in (z, lifted, u, v))
+    return z, f, u, v
+
+
+def _rises(heads: Ends, tails: Ends, index: Array) -> Array:
+    z, f, u, v = heads
+    rises = namespace(z).empty(index.shape)
+    run_all(
+        lambda r: backend(z).steepest_rises((z[r], f[r], u[r], v[r]), tails, index[r], rises[r]),
+        blocks(z, len(z), 4 * z.shape[1]),
+    )
+    return rises

@@ -1,0 +1,114 @@
+"""What the stages ask of a kernel, and what the two kernels share."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar, Self
+
+import numpy as np
+import scipy.sparse as sp
+
+from gdmaps.compute.arrays import Array, Matrix, Sparse
+from gdmaps.compute.device import namespace, to_host
+from gdmaps.compute.state import moved
+from gdmaps.compute.threads import thread_count
+from gdmaps.embedding.spectrum import Spectrum
+from gdmaps.gradients.field import Field
+from gdmaps.graph.geometry import Geometry
+from gdmaps.graph.neighbors import NeighborIndex, descent_neighbors, repair
+from gdmaps.graph.weights import Edges, edge_squares
+from gdmaps.inputs.rows import Rows
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the caller asked of the graph. Arrays are in the order of the input rows."""
+
+    k: int
+    supervision: float
+    search: str
+    bandwidth: tuple[float, float] | None = None
+    gradients: Array | None = None
+    neighbors: Array | None = None
+
+    def neighbor_lists(
+        self, index: NeighborIndex, k: int, vertices: Array, source: Array, rng: np.random.Generator
+    ) -> Array:
+        """Each vertex's k neighbours. `source` is its input row, and `vertices` the reverse."""
+        if self.neighbors is not None:
+            given = self.neighbors[source]
+            return repair(namespace(given).where(given < 0, -1, vertices[given]), index, k)
+        if self.search == "pynndescent":
+            seed = int(rng.integers(2**31))
+            return repair(descent_neighbors(index.points, k, seed, thread_count()), index, k)
+        return index.own_neighbors(k)[0]
+
+
+@dataclass(frozen=True)
+class Graph:
+    """A symmetric matrix of weights between vertices.
+
+    vertices : each input row's vertex, or -1; of_distinct : each distinct row's vertex
+    pieces : how many pieces had to be joined
+    coarseness : the mean squared length of an edge over that between two random vertices
+    """
+
+    weights: Sparse
+    vertices: Array
+    of_distinct: Array
+    pieces: int
+    coarseness: float
+
+    def between_input_rows(self) -> Sparse:
+        """The weights as (n, n) in main memory. A vertex's other rows join its first, at 1."""
+        vertices, graph = to_host(self.vertices), moved(self.weights, "cpu").tocoo()
+        used = np.flatnonzero(vertices >= 0)
+        row = used[np.unique(vertices[used], return_index=True)[1]]
+        copies = used[row[vertices[used]] != used]
+        firsts, n = row[vertices[copies]], len(vertices)
+        heads, tails = np.r_[row[graph.row], copies, firsts], np.r_[row[graph.col], firsts, copies]
+        weights = np.r_[graph.data, np.ones(2 * len(copies))]
+        return sp.csr_array((weights, (heads.astype(np.int32), tails.astype(np.int32))), (n, n))
+
+
+@dataclass(frozen=True)
+class Kernel(ABC):
+    """A fitted rule for weighing edges, with the graph that it made."""
+
+    graph: Graph
+    bandwidth: tuple[float, float] | None  # (σ1, σ2), unless each row has its own
+
+    NAME: ClassVar[str]
+    DIFFUSION_TIME: ClassVar[float | None]  # what "auto" means; None sums over all times
+    AS_GIVEN: ClassVar[bool]  # whether it works on X's own rows and columns, unmerged and unscaled
+
+    @classmethod
+    @abstractmethod
+    def fit(
+        cls,
+        X: Matrix,
+        rows: Rows,
+        geometry: Geometry,
+        field: Field | None,
+        z: Array | None,
+        request: Request,
+        rng: np.random.Generator,
+    ) -> Self:
+        """Find neighbours and weigh the edges. X is the input rows; z is `rows` in the field."""
+
+    @abstractmethod
+    def spectrum(
+        self, k: int, alpha: float, time: float | None, classes: int, rng: np.random.Generator
+    ) -> Spectrum:
+        """Solve for k coordinates. `classes` is 0 unless the target is classes."""
+
+    @abstractmethod
+    def connect(self, X: Matrix, x: Array, field: Field | None) -> Edges:
+        """The edges of new rows X, which lie at x in the input geometry."""
+
+
+def edge_scale(points: Array, lists: Array, weights: Array) -> tuple[float, float]:
+    """The root-mean-square length of an edge, and the graph's coarseness."""
+    sample = slice(4096)
+    squares = edge_squares(points[sample], points, lists[sample])
+    mean = float((squares * weights[sample]).sum() / (weights[sample].sum() + 1e-300))
+    return float(np.sqrt(mean)), mean / (2 * float(points[sample].var(axis=0).sum()))

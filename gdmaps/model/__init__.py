@@ -1,0 +1,1 @@
+"""The stages in order, and the frozen objects that a fit returns."""

@@ -1,0 +1,128 @@
+"""The one value that a fit returns."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Generic, Self, TypeAlias, TypeVar
+
+import numpy as np
+
+from gdmaps.compute.arrays import Array, Matrix
+from gdmaps.compute.device import namespace, to_host
+from gdmaps.compute.lazy import Collection
+from gdmaps.compute.state import moved
+from gdmaps.compute.threads import threads
+from gdmaps.errors import InputError, Parameter
+from gdmaps.inputs.record import Record
+from gdmaps.inputs.schema import AnnDataSource
+from gdmaps.model.embeddings import Embedding
+from gdmaps.model.predictor import Predictor
+from gdmaps.model.space import InputSpace
+from gdmaps.model.subspace import Subspace
+
+View = TypeVar("View", bound=Embedding | Subspace, covariant=True)
+Question: TypeAlias = Callable[["FittedModel[Any]", Matrix], Array]  # such as FittedModel.transform
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class FittedModel(Generic[View]):
+    """Everything that a fit learned. A matrix is what `space.read` returns.
+
+    predictor : None without a target
+    view : what gives rows their coordinates
+    embedding : the input rows' coordinates, if the view is of a graph
+    """
+
+    space: InputSpace
+    record: Record
+    predictor: Predictor | None
+    view: View
+    embedding: Array | None = None
+
+    @property
+    def skill(self) -> float:
+        """The share of the target's variation that is explained on left-out rows."""
+        return 0.0 if self.predictor is None else self.predictor.field.skill
+
+    def supervised(self) -> Predictor:
+        """The predictor, for a question that needs one."""
+        if self.predictor is None:
+            raise InputError(
+                "This model was fitted without a target, so it has no predictions or gradients. "
+                "Fit it with ", Parameter("y"), ", and ", Parameter("supervision"), " above 0.",
+            )  # fmt: skip
+        return self.predictor
+
+    def picture(self) -> Array:
+        """The embedding, for a question that needs one."""
+        if self.embedding is None:
+            raise InputError(
+                "This needs a picture: a GradientLayout or a GradientDiffusionMap.",
+                parameter="model",
+            )
+        return self.embedding
+
+    def transform(self, matrix: Matrix) -> Array:
+        """The rows' coordinates."""
+        return self.view.transform(matrix, self.space, self.predictor)
+
+    def respond(self, matrix: Matrix) -> Array:
+        """The rows' probabilities or outputs."""
+        return self.supervised().respond(matrix)
+
+    def choose(self, matrix: Matrix) -> Array:
+        """The rows' class indices or outputs."""
+        return self.supervised().choose(matrix)
+
+    def gradients(self, matrix: Matrix) -> Array:
+        """The field's gradients at the rows."""
+        return self.supervised().gradients(matrix)
+
+    def outside_score(self, matrix: Matrix) -> Array:
+        """How far the rows lie from the fitted ones."""
+        return self.space.outside_score(matrix)
+
+    def left_out(self, rows: np.ndarray) -> Array:
+        """The response at some input rows, from the models that left them out."""
+        return self.supervised().left_out(self.record.distinct[rows])
+
+    def answer_lazily(
+        self, question: Question, X: Any, then: Callable[[Array], Array], names: Any
+    ) -> Any:
+        """then(the answer) for a Dask collection's rows, as one; in a frame, under `names`."""
+        from dask import delayed
+
+        collection = Collection.of(X)
+        self.space.schema.check_columns(collection.header)
+        like = to_host(question(self, self.space.fill[None]))
+        answers = [
+            delayed(then)(answer) for answer in self.answer_blocks(question, collection, like)
+        ]
+        return collection.assemble(answers, then(like), names)
+
+    def answer_blocks(self, question: Question, X: Collection, like: np.ndarray) -> list[Any]:
+        """A delayed answer for each of X's blocks. `like` is the answer for one row."""
+        from dask import delayed
+
+        model = delayed(moved(self, "cpu"), traverse=False)
+        return [delayed(FittedModel.answer_block)(model, question, b, like) for b in X.blocks]
+
+    def answer_block(self, question: Question, block: Any, like: np.ndarray) -> Array:
+        """The answer for one block of the caller's rows, which may be empty, on one thread."""
+        with threads(1):
+            return question(self, self.space.read(block)) if block.shape[0] else like[:0]
+
+    def embedded(self, matrix: Matrix | None, device: str) -> Self:
+        """With each input row at its vertex. One of weight 0 is placed as a new row would be."""
+        if not isinstance(self.view, Embedding):
+            return self
+        vertices = self.view.kernel.graph.vertices
+        embedding = self.view.positions[vertices]
+        if matrix is not None and len(unused := namespace(vertices).flatnonzero(vertices < 0)):
+            embedding[unused] = self.transform(matrix[unused])
+        return replace(self, embedding=moved(embedding, device))
+
+    def from_anndata(self, names: tuple[str, ...], source: AnnDataSource) -> Self:
+        """The same model, knowing its columns' names and where in an AnnData they were."""
+        space = replace(self.space, schema=replace(self.space.schema, names=names, anndata=source))
+        predictor = self.predictor and replace(self.predictor, space=space)
+        return replace(self, space=space, predictor=predictor)

@@ -1,0 +1,157 @@
+"""The method, stage by stage."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from gdmaps.compute.arrays import Array
+from gdmaps.compute.device import device_of
+from gdmaps.compute.progress import progress, stage
+from gdmaps.compute.threads import threads
+from gdmaps.embedding.eigenpairs import check_component_count
+from gdmaps.errors import InputError
+from gdmaps.gradients.cells import Cells
+from gdmaps.gradients.field import Regressor
+from gdmaps.gradients.fitting import Evidence, Training, custom_field
+from gdmaps.graph.geometry import Geometry
+from gdmaps.inputs.ordering import settle
+from gdmaps.inputs.record import Record
+from gdmaps.inputs.rows import Rows
+from gdmaps.inputs.targets import Target, is_auto
+from gdmaps.kernels.base import Kernel
+from gdmaps.model.embeddings import DiffusionMap, Embedding, Layout, auto_components, read_start
+from gdmaps.model.fitted import FittedModel
+from gdmaps.model.parameters import draw_seed
+from gdmaps.model.predictor import Predictor
+from gdmaps.model.reading import Arguments, Input, read_input, read_request, require_memory
+from gdmaps.model.settings import Settings
+from gdmaps.model.space import InputSpace
+from gdmaps.model.subspace import Subspace
+
+IMPORTANCE_ROWS, SUBSPACE_IMPORTANCE_ROWS = 512, 2048
+
+FitCells: TypeAlias = Callable[[Array, Training, Input], Regressor]
+
+
+class Streams(NamedTuple):
+    """Each stage has its own random stream, so that none depends on whether another ran."""
+
+    rows: np.random.Generator
+    field: np.random.Generator
+    graph: np.random.Generator
+    embedding: np.random.Generator
+
+
+def fit_cells(z: Array, training: Training, data: Input) -> Regressor:
+    """Cells over the distinct rows z. `gdmaps.dask` fits them on more rows than these."""
+    return Cells.fit(z, training.labels, training.covariance)
+
+
+def fit_model(
+    given: Arguments, settings: Settings, cells: FitCells = fit_cells
+) -> FittedModel[Any]:
+    """Run the stages in order."""
+    graph = settings.graph
+    with _running(settings, 4 if graph is None else 6 if graph.layout is None else 7) as rngs:
+        data = read_input(given, settings)
+        start = _read_start(settings, len(data.weights))
+        request = read_request(given, data, graph, settings.search) if graph else None
+
+        with stage("input"):
+            rows, space, record = _merge_and_scale(data, settings, rngs.rows)
+
+        field = z = predictor = None
+        if (target := record.target) is not None:
+            evidence = Evidence.of(rows, target, record.weights, record.groups)
+            if settings.estimator is None:
+                with stage("metric"):
+                    training = Training.of(rows, evidence, settings.scale is not False, rngs.field)
+                with stage("field"):
+                    z = training.projection(rows.X, rows.points.dtype)
+                    field = training.field(cells(z, training, data), z)
+            else:
+                with stage("field"):
+                    field, z = custom_field(settings.estimator, rows, evidence)
+            most = IMPORTANCE_ROWS if graph else SUBSPACE_IMPORTANCE_ROWS
+            predictor = Predictor.fit(space, field, target, rows, data, most)
+
+        view: Embedding | Subspace
+        if graph is None or request is None:
+            assert predictor is not None
+            with stage("outer product"):
+                view = Subspace.fit(predictor, rows, data, settings)
+        else:
+            # The stages "neighbours" and "weights", then "spectrum" and "layout".
+            kernel = graph.kernel.fit(data.X, rows, space.geometry, field, z, request, rngs.graph)
+            view = _embed(kernel, target, settings, start, rngs.embedding)
+        model = FittedModel(space, record, predictor and predictor.final(), view)
+        return model.embedded(data.matrix, data.home)
+
+
+def lay_out(fitted: FittedModel[Embedding], settings: Settings) -> FittedModel[Any]:
+    """The last stages again, on a graph that is fitted already."""
+    record, kernel = fitted.record, fitted.view.kernel
+    if (record.distinct < 0).any():
+        raise InputError(
+            "A map keeps no rows of weight 0. Fit a GradientLayout to place them.",
+            parameter="fitted",
+        )
+    with _running(settings, 2) as rngs:
+        start = _read_start(settings, len(record.distinct))
+        check_component_count(settings.n_components or 1, kernel.graph.weights.shape[0])
+        view = _embed(kernel, record.target, settings, start, rngs.embedding)
+        model = FittedModel(fitted.space, record, fitted.predictor, view)
+        return model.embedded(None, device_of(fitted.embedding))
+
+
+@contextmanager
+def _running(settings: Settings, stages: int) -> Iterator[Streams]:
+    seed = draw_seed(settings.random_state)
+    with threads(settings.n_jobs), progress(stages, settings.verbose):
+        yield Streams(*np.random.default_rng(seed).spawn(4))
+
+
+def _read_start(settings: Settings, n: int) -> np.ndarray | None:
+    layout = settings.graph.layout if settings.graph else None
+    return read_start(layout.init, n, settings.n_components) if layout else None
+
+
+def _merge_and_scale(
+    data: Input, settings: Settings, rng: np.random.Generator
+) -> tuple[Rows, InputSpace, Record]:
+    """The distinct rows, their geometry, and the target once its type is known."""
+    target, table = data.target, data.schema.table
+    indicator = None if table is None else table.indicator
+    rows = Rows.of(data.X, data.weights > 0, settings.scale, target is None, indicator, rng)
+    if settings.graph is not None and settings.n_components is not None:
+        vertices = int((rows.distinct >= 0).sum()) if settings.as_given else len(rows.points)
+        check_component_count(settings.n_components, vertices)
+    geometry = Geometry.of(rows, settings.search)
+    if target is not None and target.kind == "whole numbers":
+        target = settle(target, rows.source, geometry.near_pairs, is_auto(settings.unlabeled))
+        require_memory(data.X, target, settings)
+    scaled = rows.scaled and not settings.as_given
+    space = InputSpace(data.schema, geometry, rows.columns.spread, scaled)
+    return rows, space, Record(rows.distinct, data.weights, target, data.group_names, data.groups)
+
+
+def _embed(
+    kernel: Kernel,
+    target: Target | None,
+    settings: Settings,
+    start: np.ndarray | None,
+    rng: np.random.Generator,
+) -> Embedding:
+    graph = settings.graph
+    assert graph is not None
+    k = settings.n_components or auto_components(target, kernel.graph.weights.shape[0])
+    classes = 0 if target is None or target.classes is None else target.width
+    with stage("spectrum"):
+        time = None if graph.layout else graph.diffusion_time
+        spectrum = kernel.spectrum(k, graph.alpha, time, classes, rng)
+    if graph.layout is None:
+        return DiffusionMap.of(kernel, spectrum)
+    with stage("layout"):
+        return Layout.fit(kernel, spectrum, start, graph.layout.tightness, rng)

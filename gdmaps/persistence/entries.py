@@ -1,0 +1,256 @@
+"""Format version 2: every name that a file may hold. docs/saved-format.md is made from this."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gdmaps.errors import InputError
+
+SIZES = {
+    "n": "input rows",
+    "m": "distinct rows",
+    "v": "vertices: m under the adaptive kernel, and the rows that have weight under the published",
+    "l": "labelled distinct rows",
+    "p": "the caller's columns",
+    "d": "columns once labels are spread out, and those left out are gone",
+    "g": "coordinates of the input geometry",
+    "r": "coordinates of the field",
+    "c": "outputs of the field",
+    "k": "components",
+    "w": "coordinates of a vertex's point",
+}
+_JSON: dict[str, type | tuple[type, ...]] = {
+    "text": str, "integer": int, "number": (int, float), "boolean": bool, "list": list,
+    "object": dict,
+}  # fmt: skip
+_DTYPES = {"floats": "f", "integers": "iu", "booleans": "b", "numbers": "iuf", "names": "biufUSMmO"}
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A JSON value, or an array whose axes are named in `shape`; one name has one size in a file.
+
+    below : for an array of indices, the size that they stay under
+    """
+
+    kind: str
+    shape: str
+    meaning: str
+    optional: bool = False
+    below: str = ""
+
+
+def _value(kind: str, meaning: str, optional: bool = False) -> Entry:
+    return Entry(kind, "", meaning, optional)
+
+
+def _floats(shape: str, meaning: str, optional: bool = False) -> Entry:
+    return Entry("floats", shape, meaning, optional)
+
+
+def _indices(shape: str, below: str, meaning: str, optional: bool = False) -> Entry:
+    return Entry("integers", shape, meaning, optional, below)
+
+
+def _warp(part: str, columns: str) -> dict[str, Entry]:
+    shape = f"{columns} {part}_knots"
+    return {
+        "knots": _floats(shape, "Where each column's piecewise-linear map bends"),
+        "heights": _floats(shape, "Its values there"),
+        "fill": _floats(columns, "What stands in for a missing entry"),
+    }
+
+
+def _projection(part: str, width: str) -> dict[str, Entry]:
+    basis = _floats(f"d {width}", "Multiplies the mapped columns; null for the identity", True)
+    return _warp(part, "d") | {"basis": basis}
+
+
+def _search(part: str, rows: str, width: str) -> dict[str, Entry]:
+    return {
+        "points": _floats(f"{rows} {width}", "The points among which neighbours are searched"),
+        "centres": _floats(f"{part}_lists {width}", "The centre of each list of points"),
+        "members": _indices(rows, rows, "The points, list by list"),
+        "bounds": _indices(f"{part}_lists+1", f"{rows}+1", "Where each list starts, then the end"),
+        "probes": _value("integer", "How many lists a search looks in"),
+    }
+
+
+# Each part, with when a file has it and its entries. An entry's name is "part/entry".
+PARTS: dict[str, tuple[str, dict[str, Entry]]] = {
+    "estimator": ("Always.", {
+        "class": _value("text", "Its name in `gdmaps`"),
+        "parameters": _value("object", "As `get_params` gives them; see above"),
+        "init": Entry("numbers", "starts dimensions", "The parameter, if it is an array", True),
+        "output": _value("text", "What `set_output` was given", True),
+        "requests": _value("object", "What `set_fit_request` was given"),
+    }),
+    "columns": ("For the three estimators.", {
+        "count": _value("integer", "p"),
+        "names": _value("list", "From a frame or an AnnData; otherwise empty"),
+        "by_name": _value("boolean", "Whether a new frame must repeat the names"),
+        "kinds": _value("list", "For a frame: number, date, duration, label or left out", True),
+        "labels": _value("list", "For a frame: the labels that each column is spread over", True),
+        "left_out": _value("object", "The reason for each column that is not used"),
+        "anndata": _value("object", "The `layer` and `use_rep` that held X", True),
+        "cosine": _value("boolean", "Whether rows are scaled to length 1"),
+        "scaled": _value("boolean", "`scaled_`"),
+        "spread": _floats("d", "Each column's deviation"),
+    }),
+    "geometry": ("For the three estimators.", {
+        **_projection("geometry", "g"),
+        **_search("geometry", "m", "g"),
+        "spread": _value("number", "The deviation of one coordinate"),
+    }),
+    "rows": ("For the three estimators.", {
+        "distinct": _indices("n", "m", "Each input row's distinct row; -1 at weight 0"),
+        "weights": _floats("n", "`sample_weight`"),
+        "groups": _indices("n", "groups", "Each input row's group", True),
+        "group_names": Entry("names", "groups", "The groups, sorted", True),
+        "target": _value("text", "`target_type_`", True),
+    }),
+    "target": ("If `rows/target` is not null.", {
+        "classes": Entry("names", "classes", "`classes_`", True),
+        "codes": _indices("n", "classes", "Each row's class; -1 for no label", True),
+        "outputs": _floats("n outputs", "Without classes, y; NaN for no label", True),
+        "damping": _floats("d", "Multiplies each column's squared gradients"),
+        "importances": _floats("p", "`feature_importances_`"),
+    }),
+    "field": ("With a target, and for `CellField`.", {
+        "regressor": _value("text", "The part that holds it: cells or local_linear"),
+        "link": _value("text", "The part that holds it: softmax or outputs"),
+        "labelled": Entry("booleans", "m", "Which distinct rows have a label"),
+        "folds": Entry("integers", "m", "Their folds; 5 for none"),
+        "held_out": _floats("m c", "The regressor's values with the row's fold left out"),
+        "means": _floats("m c", "The encoded target, averaged over a row's copies"),
+        "recall": _floats("m", "How far that mean is believed over the left-out value"),
+        "skill": _value("number", "`skill_`"),
+        "trust": _value("number", "How far the graph leans on the field"),
+        "noise": _value("number", "The error of a lifted value"),
+    }),
+    "cells": ("If `field/regressor` names it.", {
+        **_projection("cells", "r"),
+        "width": _value("number", "Of the covariance"),
+        "roughness": _value("number", "Of the covariance"),
+        "ridge": _value("number", "The noise added to it"),
+        "points": _floats("l r", "The labelled rows under the metric"),
+        "centres": _floats("centres r", "Of the cells; a last, broad cell has none"),
+        "members": _indices("cells members", "l", "Each cell's points"),
+        "origins": _floats("cells r", "The mean of each cell's points"),
+        "units": _floats("cells", "Each cell's unit of distance"),
+        "levels": _floats("cells c", "Each cell's constant"),
+        "coefficients": _floats("cells members c", "Of each member's covariance"),
+    }),
+    "local_linear": ("If `field/regressor` names it, and for `LocalLinear`.", {
+        "n_neighbors": _value("integer", "The parameter, as it was fitted", True),
+        "ridge": _value("number", "The parameter, as it was fitted"),
+        "centre": Entry("numbers", "d", "The mean of each column"),
+        "unit": Entry("numbers", "d", "The deviation of each column"),
+        "points": _floats("observations d", "The standardised rows"),
+        "targets": Entry("numbers", "observations c", "Their outputs"),
+        "weights": Entry("numbers", "observations", "Their weights"),
+    }),
+    "softmax": ("If `field/link` names it.", {
+        "codes": _floats("classes c", "Each class's code"),
+        "log_prior": _floats("classes", "The logarithm of each class's share"),
+        "bias": _floats("classes", "Added to the logits"),
+        "sharpness": _value("number", "Multiplies the scores"),
+        "temper": _value("number", "Multiplies the balanced logits"),
+    }),
+    "outputs": ("If `field/link` names it.", {
+        **_warp("outputs", "c"),
+        "clip": _floats("2 c", "Bounds for wild values"),
+        "axis": _floats("c", "The main direction of the scaled outputs"),
+        "shrink": _floats("c", "Multiplies the regressor's values"),
+    }),
+    "graph": ("For the map and the layout.", {
+        "kernel": _value("text", "adaptive or published"),
+        "n_neighbors": _value("integer", "The edges of a new row"),
+        "weights": _floats("edges", "The symmetric matrix, as CSR: its values"),
+        "columns": _indices("edges", "v", "Their columns"),
+        "starts": _indices("v+1", "edges+1", "Where each row starts, then the end"),
+        "vertices": _indices("n", "v", "Each input row's vertex; -1 at weight 0"),
+        "of_distinct": _indices("m", "v", "Each distinct row's vertex"),
+        "pieces": _value("integer", "How many pieces were joined"),
+        "coarseness": _value("number", "An edge's mean squared length over a random pair's"),
+        **_search("graph", "v", "w"),
+    }),
+    "lift": ("Under the adaptive kernel, with a target.", {
+        "scale": _value("number", "Multiplies the input geometry"),
+        "gain": _value("number", "Multiplies the field's lifted value"),
+        "reach": _value("number", "The radius of a neighbourhood"),
+        "lean": _value("number", "How far the target is favoured"),
+        "emphasis": _value("number", "What scarce labels multiply the supervision by"),
+        "coordinates": _floats("v r", "Each vertex under the metric"),
+        "values": _floats("v c", "Its lifted value"),
+        "directions": _floats("v c", "Its steepest direction among the outputs"),
+        "gradients": _floats("v r", "The gradient along that direction"),
+    }),
+    "published": ("Under the published kernel.", {
+        "bandwidth": _value("list", "`bandwidth_`"),
+        "centre": _floats("d", "Taken from each row, and standing in for missing entries"),
+        "jacobians": _floats("v jacobian_outputs d", "At each vertex"),
+    }),
+    "embedding": ("For the map and the layout.", {
+        "rows": _floats("n k", "`embedding_`"),
+        "vertices": _floats("v k", "The position of each vertex"),
+        "eigenvalues": _floats("k", "`eigenvalues_`"),
+    }),
+    "extension": ("For the map.", {
+        "gain": _floats("k", "Multiplies a new row's mean over its neighbours"),
+        "density": _floats("v", "Multiplies the edges to each vertex"),
+    }),
+    "long_range": ("For the map, if it has a lift.", {
+        "centre": _floats("w", "Taken from a point, to give q"),
+        "linear": _floats("w rank", "The factors are q linear + tanh(q within) mix - offset"),
+        "within": _floats("w axes", "Axes of the variation that the target leaves"),
+        "mix": _floats("axes rank", "Their strengths"),
+        "offset": _floats("rank", "The factors' mean"),
+        "direct": _floats("rank k", "From a new row's factors to what they add to it"),
+    }),
+    "subspace": ("For the outer product.", {
+        "values": _floats("pairs", "G's eigenvalues"),
+        "vectors": _floats("pairs d", "Its eigenvectors"),
+        "mean": _floats("d", "The point that goes to the origin"),
+        "count": _value("integer", "`n_components_`"),
+        "under_metric": _value("boolean", "Whether coordinates are scaled by their values' roots"),
+    }),
+}  # fmt: skip
+ENTRIES = {f"{part}/{name}": e for part, (_, listed) in PARTS.items() for name, e in listed.items()}
+
+
+def checked(entries: dict[str, Any]) -> dict[str, Any]:
+    """The entries, if each is what the list says. Compiled routines trust shapes and indices."""
+    sizes, arrays = {"2": 2}, {}
+    for name, value in entries.items():
+        if (entry := ENTRIES.get(name)) is None:
+            raise InputError(f"{name!r} is no part of a model")
+        if value is None:
+            fits = entry.optional
+        elif not entry.shape:
+            fits = isinstance(value, _JSON[entry.kind])
+        else:
+            array = arrays[name] = np.asarray(value)
+            fits = array.dtype.kind in _DTYPES[entry.kind] and _agrees(array, entry.shape, sizes)
+        if not fits:
+            raise InputError(f"{name!r} has the wrong type or shape")
+    for name, array in arrays.items():
+        size, _, more = ENTRIES[name].below.partition("+")
+        if size and array.size and not -1 <= array.min() <= array.max() < sizes[size] + bool(more):
+            raise InputError(f"{name!r} points outside the model")
+    return entries | arrays
+
+
+def _agrees(array: np.ndarray, shape: str, sizes: dict[str, int]) -> bool:
+    """Whether the axes have the sizes known so far, to which theirs are added."""
+    axes = [axis.partition("+") for axis in shape.split()]
+    return array.ndim == len(axes) and all(
+        sizes.setdefault(size, length - bool(more)) == length - bool(more)
+        for (size, _, more), length in zip(axes, array.shape, strict=True)
+    )
+
+
+def part(name: str, **values: Any) -> dict[str, Any]:
+    """Entries under a part's name."""
+    return {f"{name}/{key}": value for key, value in values.items()}

@@ -1,0 +1,163 @@
+"""From a file's checked entries to a fitted estimator."""
+
+from typing import Any
+
+import scipy.sparse as sp
+from sklearn import config_context
+
+from gdmaps.embedding.long_range import LongRange
+from gdmaps.embedding.spectrum import Spectrum
+from gdmaps.estimators.diffusion_map import GradientDiffusionMap
+from gdmaps.estimators.layout import GradientLayout
+from gdmaps.estimators.outer_product import GradientOuterProduct
+from gdmaps.gradients.cell_field import CellField
+from gdmaps.gradients.cells import Cells
+from gdmaps.gradients.covariance import Covariance
+from gdmaps.gradients.cross_fit import CrossFitted
+from gdmaps.gradients.estimators import LocalLinear
+from gdmaps.gradients.field import Field
+from gdmaps.gradients.links import Link, Outputs, Softmax
+from gdmaps.graph.geometry import Geometry
+from gdmaps.graph.lift import Lift
+from gdmaps.graph.neighbors import NeighborIndex
+from gdmaps.inputs.projection import Projection, Verbatim
+from gdmaps.inputs.record import Record
+from gdmaps.inputs.schema import AnnDataSource, Schema
+from gdmaps.inputs.tables import TableEncoding
+from gdmaps.inputs.targets import Target
+from gdmaps.inputs.warp import Warp
+from gdmaps.kernels.adaptive import AdaptiveKernel, AdaptiveRule
+from gdmaps.kernels.base import Graph, Kernel
+from gdmaps.kernels.published import PublishedKernel
+from gdmaps.model.embeddings import DiffusionMap, Layout
+from gdmaps.model.fitted import FittedModel
+from gdmaps.model.predictor import Predictor
+from gdmaps.model.space import InputSpace
+from gdmaps.model.subspace import Subspace
+from gdmaps.persistence.parameters import from_json
+
+CLASSES: dict[str, Any] = {
+    kind.__name__: kind
+    for kind in (GradientDiffusionMap, GradientLayout, GradientOuterProduct, CellField, LocalLinear)
+}
+
+
+class _Saved(dict[str, Any]):
+    def take(self, part: str, names: str) -> tuple[Any, ...]:
+        """Some entries of one part, in the order of their names."""
+        return tuple(self[f"{part}/{name}"] for name in names.split())
+
+
+def estimator_of(entries: dict[str, Any]) -> Any:
+    """The estimator. An entry that is missing raises KeyError."""
+    saved = _Saved(entries)
+    name, given, init, output, requests = saved.take(
+        "estimator", "class parameters init output requests"
+    )
+    given = {key: from_json(value) for key, value in given.items()}
+    model = CLASSES[name](**given, **({} if init is None else {"init": init}))
+    if lacking := model.get_params(deep=False).keys() - given.keys() - {"init"}:
+        raise KeyError(min(lacking))
+    if isinstance(model, CellField):
+        model.field_ = _field(saved)
+    elif isinstance(model, LocalLinear):
+        model = _local_linear(saved)
+    else:
+        model.set_output(transform=output).fitted_ = _model(saved, type(model))
+    if requests:
+        with config_context(enable_metadata_routing=True):
+            model.set_fit_request(**requests)
+    return model
+
+
+def _model(saved: _Saved, kind: type) -> FittedModel[Any]:
+    space, target, predictor = _space(saved), None, None
+    if (target_type := saved["rows/target"]) is not None:
+        classes, codes, outputs = saved.take("target", "classes codes outputs")
+        target = Target(target_type, outputs if classes is None else codes, classes)
+        predictor = Predictor(
+            space, _field(saved), target, *saved.take("target", "damping importances")
+        )
+    distinct, weights, names, groups = saved.take("rows", "distinct weights group_names groups")
+    record = Record(distinct, weights, target, names, groups)
+    if kind is GradientOuterProduct:
+        subspace = Subspace(*saved.take("subspace", "values vectors mean count under_metric"))
+        return FittedModel(space, record, predictor, subspace)
+    kernel = _kernel(saved)
+    rows, positions, eigenvalues = saved.take("embedding", "rows vertices eigenvalues")
+    if kind is GradientLayout:
+        return FittedModel(space, record, predictor, Layout(kernel, positions, eigenvalues), rows)
+    term = direct = None
+    if isinstance(kernel, AdaptiveKernel) and target is not None:
+        term = LongRange(*saved.take("long_range", "centre linear within mix offset"))
+        direct = saved["long_range/direct"]
+    gain, density = saved.take("extension", "gain density")
+    spectrum = Spectrum(eigenvalues, positions, gain, density, term, direct)
+    return FittedModel(space, record, predictor, DiffusionMap.of(kernel, spectrum), rows)
+
+
+def _space(saved: _Saved) -> InputSpace:
+    names, kinds, labels, left_out = saved.take("columns", "names kinds labels left_out")
+    count, cosine, by_name, source = saved.take("columns", "count cosine by_name anndata")
+    table = kinds and TableEncoding.of(
+        tuple(names), tuple(kinds), tuple(map(tuple, labels)), left_out
+    )
+    source = source and AnnDataSource(source["layer"], source["use_rep"])
+    schema = Schema(count, table, cosine, by_name, () if table else tuple(names), source)
+    projection, index = _projection(saved, "geometry"), _search(saved, "geometry")
+    geometry = Geometry(projection, index, saved["geometry/spread"])
+    return InputSpace(schema, geometry, *saved.take("columns", "spread scaled"))
+
+
+def _field(saved: _Saved) -> Field:
+    link: Link
+    if saved["field/link"] == "softmax":
+        link = Softmax(*saved.take("softmax", "codes log_prior bias temper sharpness"))
+    else:
+        link = Outputs(_warp(saved, "outputs"), *saved.take("outputs", "clip axis shrink"))
+    judged = saved.take("field", "labelled folds held_out recall means skill trust noise")
+    if saved["field/regressor"] == "local_linear" and isinstance(link, Outputs):
+        regressor = CrossFitted((_local_linear(saved),), link)
+        return Field(Verbatim(saved["geometry/fill"]), regressor, link, *judged)
+    covariance = Covariance(*saved.take("cells", "width roughness ridge"))
+    points, centres, members = saved.take("cells", "points centres members")
+    origins, units, levels, coefs = saved.take("cells", "origins units levels coefficients")
+    models = origins[:, None], units[:, None, None], levels[:, None], coefs[:, :, None]
+    cells = Cells(covariance, points, centres, members, *models)
+    return Field(_projection(saved, "cells"), cells, link, *judged)
+
+
+def _local_linear(saved: _Saved) -> LocalLinear:
+    estimator = LocalLinear(*saved.take("local_linear", "n_neighbors ridge"))
+    estimator.centre_, estimator.unit_ = saved.take("local_linear", "centre unit")
+    rows = saved.take("local_linear", "points targets weights")
+    estimator.points_, estimator.targets_, estimator.weights_ = rows
+    return estimator
+
+
+def _kernel(saved: _Saved) -> Kernel:
+    index, k = _search(saved, "graph"), saved["graph/n_neighbors"]
+    values, columns, starts = saved.take("graph", "weights columns starts")
+    weights = sp.csr_array((values, columns, starts), (len(index.points), len(index.points)))
+    graph = Graph(weights, *saved.take("graph", "vertices of_distinct pieces coarseness"))
+    if saved["graph/kernel"] == PublishedKernel.NAME:
+        (sigma1, sigma2), centre, jacobians = saved.take("published", "bandwidth centre jacobians")
+        return PublishedKernel(graph, (sigma1, sigma2), index, k, centre, jacobians)
+    if saved["rows/target"] is None:
+        return AdaptiveKernel(graph, None, AdaptiveRule(index, k))
+    width = saved["geometry/points"].shape[1]
+    lift = Lift(width, *saved.take("lift", "scale gain reach lean emphasis"))
+    ends = saved.take("lift", "coordinates values directions gradients")
+    return AdaptiveKernel(graph, None, AdaptiveRule(index, k, lift, ends))
+
+
+def _warp(saved: _Saved, part: str) -> Warp:
+    return Warp(*saved.take(part, "knots heights fill"))
+
+
+def _projection(saved: _Saved, part: str) -> Projection:
+    return Projection(_warp(saved, part), saved[f"{part}/basis"])
+
+
+def _search(saved: _Saved, part: str) -> NeighborIndex:
+    return NeighborIndex(*saved.take(part, "points centres members bounds probes"))

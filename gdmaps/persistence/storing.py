@@ -1,0 +1,248 @@
+"""From a fitted estimator to the entries of its file."""
+
+from typing import Any
+
+import numpy as np
+
+from gdmaps.compute.state import moved
+from gdmaps.compute.transfer import on_host
+from gdmaps.gradients.cell_field import CellField
+from gdmaps.gradients.cells import Cells
+from gdmaps.gradients.cross_fit import CrossFitted
+from gdmaps.gradients.estimators import LocalLinear
+from gdmaps.gradients.field import Field
+from gdmaps.gradients.links import Link, Softmax
+from gdmaps.graph.neighbors import NeighborIndex
+from gdmaps.inputs.projection import Projection
+from gdmaps.inputs.warp import Warp
+from gdmaps.kernels.adaptive import AdaptiveKernel
+from gdmaps.kernels.base import Kernel
+from gdmaps.kernels.published import PublishedKernel
+from gdmaps.model.embeddings import DiffusionMap, Embedding
+from gdmaps.model.fitted import FittedModel
+from gdmaps.model.space import InputSpace
+from gdmaps.persistence.entries import part
+from gdmaps.persistence.parameters import as_json, refusal
+from gdmaps.persistence.restoring import CLASSES
+
+Entries = dict[str, Any]
+
+
+def entries_of(model: Any) -> Entries:
+    """Everything that `estimator_of` needs to make the estimator again."""
+    if type(model) not in CLASSES.values():
+        raise refusal(model, "model")
+    given, init = model.get_params(deep=False), None
+    if not isinstance(given.get("init", ""), str):
+        init = np.asarray(on_host(given.pop("init")))
+    requests = model.get_metadata_routing().fit.requests
+    entries = part(
+        "estimator",
+        **{"class": type(model).__name__},
+        parameters={name: as_json(value, name) for name, value in given.items()},
+        init=init,
+        output=None,
+        requests={name: alias for name, alias in requests.items() if alias is not None},
+    )
+    if isinstance(model, CellField):
+        return entries | _field(model.field_)
+    if isinstance(model, LocalLinear):
+        return entries | _local_linear(model)
+    entries["estimator/output"] = model.output_container()
+    return entries | _model(moved(model.fitted_, "cpu"))
+
+
+def _model(model: FittedModel[Any]) -> Entries:
+    record, predictor, view = model.record, model.predictor, model.view
+    entries = _space(model.space) | part(
+        "rows",
+        distinct=record.distinct,
+        weights=record.weights,
+        groups=record.groups,
+        group_names=record.group_names,
+        target=None if predictor is None else predictor.target.kind,
+    )
+    if predictor is not None:
+        classes, y = predictor.target.classes, predictor.target.y
+        entries |= _field(predictor.field) | part(
+            "target",
+            classes=classes,
+            codes=None if classes is None else y,
+            outputs=y if classes is None else None,
+            damping=predictor.damping,
+            importances=predictor.importances,
+        )
+    if isinstance(view, Embedding):
+        return entries | _kernel(view.kernel) | _embedding(view, model.picture())
+    return entries | part(
+        "subspace",
+        values=view.values,
+        vectors=view.vectors,
+        mean=view.mean,
+        count=view.count,
+        under_metric=view.under_metric,
+    )
+
+
+def _space(space: InputSpace) -> Entries:
+    schema, table, source = space.schema, space.schema.table, space.schema.anndata
+    columns = part(
+        "columns",
+        count=schema.count,
+        names=table.columns if table else schema.names,
+        by_name=schema.by_name,
+        kinds=table and table.kinds,
+        labels=table and table.labels,
+        left_out=schema.left_out,
+        anndata=source and {"layer": source.layer, "use_rep": source.use_rep},
+        cosine=schema.cosine,
+        scaled=space.scaled,
+        spread=space.spread,
+    )
+    geometry = space.geometry
+    located = _projection(geometry.projection) | _search(geometry.index)
+    return columns | part("geometry", **located, spread=geometry.spread)
+
+
+def _field(field: Field) -> Entries:
+    if isinstance(field.regressor, Cells) and isinstance(field.projection, Projection):
+        name, regressor = "cells", _cells(field.regressor, field.projection)
+    elif isinstance(field.regressor, CrossFitted):
+        name, regressor = "local_linear", _local_linear(field.regressor.estimators[-1])
+    else:
+        raise refusal(field.regressor, "model")
+    return regressor | _link(field.link) | part(
+        "field",
+        regressor=name,
+        link="softmax" if isinstance(field.link, Softmax) else "outputs",
+        labelled=field.labelled,
+        folds=field.folds,
+        held_out=field.held_out,
+        means=field.means,
+        recall=field.recall,
+        skill=field.skill,
+        trust=field.trust,
+        noise=field.noise,
+    )  # fmt: skip
+
+
+def _cells(cells: Cells, projection: Projection) -> Entries:
+    return part(
+        "cells",
+        **_projection(projection),
+        width=cells.covariance.width,
+        roughness=cells.covariance.roughness,
+        ridge=cells.covariance.ridge,
+        points=cells.points,
+        centres=cells.centres,
+        members=cells.members,
+        origins=cells.origins[:, 0],
+        units=cells.units[:, 0, 0],
+        levels=cells.levels[:, -1],
+        coefficients=cells.coefs[:, :, -1],
+    )
+
+
+def _local_linear(estimator: Any) -> Entries:
+    if type(estimator) is not LocalLinear:
+        raise refusal(estimator, "gradient_estimator")
+    return part(
+        "local_linear",
+        n_neighbors=estimator.n_neighbors,
+        ridge=estimator.ridge,
+        centre=estimator.centre_,
+        unit=estimator.unit_,
+        points=estimator.points_,
+        targets=estimator.targets_,
+        weights=estimator.weights_,
+    )
+
+
+def _link(link: Link) -> Entries:
+    if not isinstance(link, Softmax):
+        return part(
+            "outputs", **_warp(link.warp), clip=link.clip, axis=link.axis, shrink=link.shrink
+        )
+    return part(
+        "softmax",
+        codes=link.codes,
+        log_prior=link.log_prior,
+        bias=link.bias,
+        sharpness=link.sharpness,
+        temper=link.temper,
+    )
+
+
+def _kernel(kernel: Kernel) -> Entries:
+    if isinstance(kernel, PublishedKernel):
+        index, k = kernel.index, kernel.k
+        own = part(
+            "published",
+            bandwidth=kernel.bandwidth,
+            centre=kernel.centre,
+            jacobians=kernel.jacobians,
+        )
+    else:
+        assert isinstance(kernel, AdaptiveKernel)
+        index, k, own = kernel.rule.index, kernel.rule.k, _lift(kernel)
+    graph = kernel.graph
+    return own | part(
+        "graph",
+        kernel=kernel.NAME,
+        n_neighbors=k,
+        weights=graph.weights.data,
+        columns=graph.weights.indices,
+        starts=graph.weights.indptr,
+        vertices=graph.vertices,
+        of_distinct=graph.of_distinct,
+        pieces=graph.pieces,
+        coarseness=graph.coarseness,
+        **_search(index),
+    )
+
+
+def _lift(kernel: AdaptiveKernel) -> Entries:
+    lift, ends = kernel.rule.lift, kernel.rule.ends
+    if lift is None or ends is None:
+        return {}
+    return part(
+        "lift",
+        scale=lift.scale,
+        gain=lift.gain,
+        reach=lift.reach,
+        lean=lift.lean,
+        emphasis=lift.emphasis,
+        **dict(zip(("coordinates", "values", "directions", "gradients"), ends, strict=True)),
+    )
+
+
+def _embedding(view: Embedding, rows: np.ndarray) -> Entries:
+    entries = part("embedding", rows=rows, vertices=view.positions, eigenvalues=view.eigenvalues)
+    if not isinstance(view, DiffusionMap):
+        return entries
+    spectrum, term = view.spectrum, view.spectrum.long_range
+    entries |= part("extension", gain=spectrum.gain, density=spectrum.density)
+    if term is None:
+        return entries
+    return entries | part(
+        "long_range",
+        centre=term.centre,
+        linear=term.linear,
+        within=term.within,
+        mix=term.mix,
+        offset=term.offset,
+        direct=spectrum.direct,
+    )
+
+
+def _warp(warp: Warp) -> Entries:
+    return {"knots": warp.knots, "heights": warp.heights, "fill": warp.fill}
+
+
+def _projection(projection: Projection) -> Entries:
+    return _warp(projection.warp) | {"basis": projection.basis}
+
+
+def _search(index: NeighborIndex) -> Entries:
+    lists = {"centres": index.centres, "members": index.members, "bounds": index.bounds}
+    return {"points": index.points, **lists, "probes": index.probes}
