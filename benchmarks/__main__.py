@@ -35,6 +35,9 @@ def main() -> None:
         "features": lambda: call("tables.run", folder(), "features", options.same_unit),
         "picture": lambda: call("tables.run", folder(), "picture", options.same_unit),
         "pipelines": lambda: call("tables.pipelines", folder()),
+        "switch-off": lambda: call(
+            "switch_off.run", folder(), folder("mixed"), options.cap, options.only
+        ),
         "leaks": lambda: call("honesty.leaks", folder()),
         "robustness": lambda: call("honesty.robustness", folder()),
         "explanations": lambda: call("honesty.explanations", folder()),
@@ -57,10 +60,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     add = parser.add_argument
     add("names", nargs="+", choices=benchmarks, metavar="NAME", help=", ".join(benchmarks))
-    add("--data", type=Path, default=Path("data"), help="holds tables/, large/, partly-labelled/")
+    add("--data", type=Path, default=Path("data"), help="holds tables/, mixed/ and the rest")
     add("--fashion", type=Path, default=Path("/usr/share/datasets/fashion-mnist"))
     add("--same-unit", nargs="*", default=SAME_UNIT, help="sets that peers get unstandardised")
     add("--rows", nargs="+", type=int, default=[1_000_000, 10_000_000], help="for dask-growth")
+    add("--cap", type=int, default=3000, help="for switch-off: the most rows of a set")
+    add("--only", nargs="+", help="for switch-off: the switches whose names hold these words")
     options = parser.parse_args()
     for name in options.names:
         benchmarks[name]()

@@ -4,6 +4,7 @@ import gzip
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from sklearn.preprocessing import StandardScaler
@@ -14,14 +15,14 @@ class Split:
     """Rows to fit on and rows to place, with their targets."""
 
     name: str
-    X: np.ndarray
+    X: Any
     y: np.ndarray
-    X_new: np.ndarray
+    X_new: Any
     y_new: np.ndarray
     task: str = "classification"
 
     @classmethod
-    def of(cls, name: str, X: np.ndarray, y: np.ndarray, task: str = "classification") -> "Split":
+    def of(cls, name: str, X: Any, y: np.ndarray, task: str = "classification") -> "Split":
         """The first three quarters against the rest."""
         cut = 3 * len(X) // 4
         return cls(name, X[:cut], y[:cut], X[cut:], y[cut:], task)
@@ -37,9 +38,21 @@ def from_file(path: Path, most: int | None = 8000, seed: int = 0) -> Split:
     return Split.of(path.stem, X[first], y[first], task)
 
 
-def tables(folder: Path) -> Iterator[Split]:
+def tables(folder: Path, most: int = 8000) -> Iterator[Split]:
     """Every set in a folder of .npz files."""
-    return map(from_file, sorted(folder.glob("*.npz")))
+    return (from_file(path, most) for path in sorted(folder.glob("*.npz")))
+
+
+def mixed(folder: Path, most: int) -> Iterator[Split]:
+    """Every set in a folder of Parquet files, as frames. The column `target` is y."""
+    import pandas as pd
+
+    for path in sorted(folder.glob("*.parquet")):
+        frame = pd.read_parquet(path).sample(frac=1, random_state=0)[:most]
+        y = frame.pop("target").to_numpy()
+        yield Split.of(
+            path.stem, frame, y, "regression" if y.dtype.kind == "f" else "classification"
+        )
 
 
 def fashion_mnist(folder: Path) -> Split:

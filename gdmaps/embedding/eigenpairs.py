@@ -44,10 +44,11 @@ class Diffusion:
             values, vectors = xp.linalg.eigh(keep @ dense @ keep)
             values, vectors = values[::-1][:k] - 2, vectors[:, ::-1][:, :k]
         else:
-            values, vectors = self._iterate(k, deflate, rng)
+            values, vectors = self.iterate(k, deflate, rng)
         return values, vectors * orientation(vectors / self.root[:, None])
 
-    def _iterate(self, k: int, deflate: Linear, rng: np.random.Generator) -> tuple[Array, Array]:
+    def iterate(self, k: int, deflate: Linear, rng: np.random.Generator) -> tuple[Array, Array]:
+        """The same by `eigsh`, with no rule for the signs."""
         xp, gap = namespace(self.root), min(0.5, self.gap * max(4, k))
         boosts = np.zeros(1) if self.factor is None else squared_norms(deflate(self.factor.T).T)
         strong = int((boosts > STRONG).sum())
@@ -59,11 +60,11 @@ class Diffusion:
         # No filter could serve both the few eigenvalues far above 1 and a crowd just below it.
         # On such a manifold the low-rank term is negligible once its strong vectors are out.
         values, found = (
-            self._iterate(strong, deflate, rng)
+            self.iterate(strong, deflate, rng)
             if strong
             else (xp.ones(0), self.root[:, None][:, :0])
         )
-        more, vectors = replace(self, factor=None)._iterate(
+        more, vectors = replace(self, factor=None).iterate(
             k - strong, lambda v: deflate(v) - found @ (found.T @ v), rng
         )
         return xp.concatenate([values, more]), xp.concatenate([found, vectors], axis=1)

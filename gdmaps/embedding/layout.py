@@ -11,7 +11,9 @@ from gdmaps.compute.device import backend, namespace
 
 WINDOW_ROWS = 4  # rows that share a window
 SMALL = 20_000  # rows up to which the descent can afford to be thorough
+LOOSE_ROWS = 8000  # among more, groups need more attraction to leave the same room between them
 EARLY_SHARE, EARLY_ATTRACTION = 0.2, 6.0
+BULK = 3  # deviations of the start beyond which rows are drawn in
 MOMENTUM = 0.8
 LONGEST_STEP = 2.0
 
@@ -25,8 +27,7 @@ def descend(weights: Sparse, start: Array, tightness: float, rng: np.random.Gene
     points = xp.ascontiguousarray(_spread_out(start, rng).T, dtype=np.float32)
     velocity, forces = xp.zeros_like(points), xp.empty((2 * dims + 1, n), np.float32)
     window, epochs = (min(n, 256), 300) if n <= SMALL else (128, 200)
-    # Among more rows, groups need more attraction to leave the same room between them.
-    final = tightness * max(1, n / 8000) ** 0.2
+    final = tightness * max(1, n / LOOSE_ROWS) ** 0.2
     for epoch, shift in enumerate(rng.integers(n, size=epochs).tolist()):
         done = epoch / epochs
         attraction = final * max(1, EARLY_ATTRACTION / final) ** max(0, 1 - done / EARLY_SHARE)
@@ -45,7 +46,7 @@ def _spread_out(start: Array, rng: np.random.Generator) -> Array:
     xp = namespace(start)
     start = start - start.mean(axis=0)
     start /= float(start.std(axis=0).max()) or 1
-    return 9 * xp.arcsinh(start / 3) + 1e-3 * xp.asarray(
+    return 3 * BULK * xp.arcsinh(start / BULK) + 1e-3 * xp.asarray(
         rng.standard_normal(start.shape, np.float32)
     )
 

@@ -13,6 +13,7 @@ from gdmaps.inputs.labels import Labels, Observations
 from gdmaps.inputs.projection import Projection, Verbatim
 
 LEAST_NOISE = 0.05
+TRUST_PER_SKILL = 10  # so the field is trusted in full from a skill of 0.1
 
 
 class Regressor(Protocol):
@@ -101,7 +102,7 @@ def judge(
         expected, lifted = ((1 - share) * guess + share * others for guess in (expected, lifted))
     balanced = seen.weights * link.balance(seen.y)
     skill = explained(expected, truth, seen.weights)
-    trust = min(1.0, 10 * max(skill, explained(lifted, truth, balanced)))
+    trust = min(1.0, TRUST_PER_SKILL * max(skill, explained(lifted, truth, balanced)))
     noise = max(LEAST_NOISE, float(np.sqrt(_mean_square(lifted, truth, balanced))))
     state = (labels.weights > 0, labels.folds, held_out, xp.asarray(recall), labels.values)
     return Field(projection, regressor, link, *state, skill, trust, noise)

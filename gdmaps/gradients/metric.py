@@ -21,6 +21,8 @@ from gdmaps.inputs.rows import Rows
 MOST_WEIGHED = 2048  # columns that get a weight each; wider data starts from its components
 MOST_STRETCHED = 64
 MOST_COORDINATES = 128
+AFFORDABLE_LABELS = 2500  # up to here there may be twice as many coordinates
+ROWS_PER_COORDINATE = 4  # that a full linear map needs
 FEWEST_LABELS = 20  # below this nothing can be validated
 
 
@@ -35,7 +37,7 @@ def learn_metric(
     pilot = Pilot.choose(rows.points, labels, labelled, narrow=d <= MOST_COORDINATES)
     sample, n_seen = take_rows(X, pilot.rows.ravel()), len(pilot.rows) * pilot.n_fit
     search = Search(dense(sample) if d <= MOST_WEIGHED else sample, pilot, n_seen / len(labelled))
-    most = MOST_COORDINATES * (2 if len(labelled) <= 2500 else 1)
+    most = MOST_COORDINATES * (2 if len(labelled) <= AFFORDABLE_LABELS else 1)
 
     starts = [warp]
     if rescale and ((rows.scaled and d <= MOST_WEIGHED) or d <= MOST_STRETCHED):
@@ -60,7 +62,7 @@ def learn_metric(
             best = rival
     if best.projection.width > most:
         best = search.attempt(best.projection.narrowed(X, most, rng), best.covariance)
-    if 1 < best.projection.width <= n_seen / 4:
+    if 1 < best.projection.width <= n_seen / ROWS_PER_COORDINATE:
         best = search.climb(best, search.full_rounds(best), most=8)
     return best.projection, _for_rare_classes(best, pilot.variance)
 

@@ -85,8 +85,7 @@ class Pilot:
             xp.concatenate(p) for p in zip(*parts, strict=True)
         )
         seen, unseen = (to_host(e).ravel().astype(np.float64) for e in (seen, unseen))
-        # Cells differ in noise: half of each one's variance is its own, half is pooled.
-        trust = 2 / (power + power.mean() + 1e-30)
+        trust = _precisions(power)
         share = (power * trust)[:, None, None]
         pulls = xp.stack([asked * trust[:, None, None], cost * share]).reshape(2, -1, z.shape[2])
         terms = xp.stack([trust @ moves[:, 0], share.ravel() @ moves[:, 1]])
@@ -120,6 +119,11 @@ class Pilot:
             moves.append(xp.stack([(force * z).sum(axis=(1, 2)), roughness, noise], axis=1))
         power = (coef * y[:, :m]).sum(axis=(1, 2)) / m
         return seen, unseen, *pulls, xp.stack(moves, axis=1), power
+
+
+def _precisions(variances: Array) -> Array:
+    """Cells differ in noise: half of each one's variance is its own, and half is pooled."""
+    return 2 / (variances + variances.mean() + 1e-30)
 
 
 def _bisect(points: Array, rows: Array, first: int, count: int, chosen: Array) -> list[Array]:

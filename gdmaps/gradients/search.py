@@ -18,6 +18,9 @@ from gdmaps.inputs.projection import Projection
 from gdmaps.inputs.warp import Warp
 
 FEW_LABELS = 600
+ROUGH_RIDGE = 3e-3  # the least ridge at roughness 1
+POOLING = 0.3  # how far a stretch with little evidence of its own follows its column
+LEAST_COST = 1e-2  # keeps the tiny difference between two near-copies from being magnified
 
 
 @dataclass(frozen=True)
@@ -90,18 +93,28 @@ class Search:
         return Covariance(
             width,
             float(np.clip(covariance.roughness * rougher, 1e-3, 1)),
-            float(np.clip(covariance.ridge * noisier, 1e-4 + 3e-3 * covariance.roughness, 10)),
+            float(
+                np.clip(covariance.ridge * noisier, 1e-4 + ROUGH_RIDGE * covariance.roughness, 10)
+            ),
         )
 
     def merit(self, candidate: Candidate, base: Candidate) -> float:
         """The share of loss saved on unseen rows, less its noise and what only seen rows gain."""
         new, old = candidate.trial, base.trial
-        before, after = old.unseen.mean() + 1e-30, new.unseen.mean() + 1e-30
-        noise = (new.unseen - after / before * old.unseen).std() / before / np.sqrt(len(new.unseen))
-        leak = max(0, 1 - new.seen.mean() / (old.seen.mean() + 1e-30) * before / after)
+        left = (new.unseen.mean() + 1e-30) / (old.unseen.mean() + 1e-30)
+        return 1 - left - self.standard_error(new, old, left) - self.leak(new, old, left)
+
+    def standard_error(self, new: Trial, old: Trial, left: float) -> float:
+        """Of `left`, the new trial's loss on unseen rows over the old one's."""
+        spread = (new.unseen - left * old.unseen).std()
+        return spread / (old.unseen.mean() + 1e-30) / np.sqrt(len(new.unseen))
+
+    def leak(self, new: Trial, old: Trial, left: float) -> float:
+        """What the rows that were learned on gain beyond the others."""
+        leak = max(0, 1 - new.seen.mean() / (old.seen.mean() + 1e-30) / left)
         # Where next to no loss is left, there is next to none to hide.
-        leak *= self.seen_share * min(1, after / (0.03 * self.pilot.variance + 1e-30))
-        return 1 - after / before - noise - leak
+        exposed = min(1, (new.unseen.mean() + 1e-30) / (0.03 * self.pilot.variance + 1e-30))
+        return leak * self.seen_share * exposed
 
     def climb(
         self, base: Candidate, rounds: Iterator[Candidate], most: int, patience: int = 2
@@ -150,8 +163,7 @@ class Search:
             pulls = current.trial.pulls.transpose(2, 0, 1)
             asked, cost = to_host((pulls @ ramps) * rises[:, None]).swapaxes(0, 1)
             asked, cost = asked / abs(asked.sum()), cost / abs(cost.sum())
-            # A bin with little evidence of its own follows its column.
-            asked, cost = (t + 0.3 * t.mean(axis=1, keepdims=True) for t in (asked, cost))
+            asked, cost = (t + POOLING * t.mean(axis=1, keepdims=True) for t in (asked, cost))
             rises = rises * xp.asarray(np.exp(steps(contrast(asked, cost))))
             projection = Projection(quantiled.with_rises(rises))
             yield (current := self.attempt(projection, self.next_covariance(current)))
@@ -164,8 +176,7 @@ class Search:
             asked, cost = to_host((z - z.mean(axis=0)).T @ current.trial.pulls).astype(float)
             asked, cost = ((m + m.T) / abs(2 * np.trace(m) + 1e-30) for m in (asked, cost))
             values, vectors = np.linalg.eigh(cost)
-            # The floor keeps the tiny difference between two near-copies from being magnified.
-            values = np.abs(values) + 1e-2 * np.abs(values).max() + 1e-30
+            values = np.abs(values) + LEAST_COST * np.abs(values).max() + 1e-30
             scaled = vectors / np.sqrt(values)
             signal, axes = np.linalg.eigh(scaled.T @ (asked - cost) @ scaled)
             factors = np.exp(0.5 * contrast(1 + signal, 1))

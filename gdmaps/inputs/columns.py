@@ -13,6 +13,9 @@ from gdmaps.inputs.warp import Warp
 SAMPLE_ROWS = 4096
 SAMPLE_ENTRIES = 2**23
 QUANTILES = 8
+FENCE = 1.0  # how far a fence stands from the bulk of a column, in widths of the bulk
+SHARED_FENCE = 2.0  # among many columns of one unit, in spans of a wide one
+WIDEST = 50  # deviations that a column may span
 
 
 def head(X: Matrix) -> Matrix:
@@ -75,7 +78,7 @@ class Columns:
         low, high = self.low, self.high
         if not standardise and len(low) >= 100:
             # A column that is nearly always constant has no fence of its own.
-            reach = 2 * xp.quantile((high - low)[high > low], 0.95)
+            reach = SHARED_FENCE * xp.quantile((high - low)[high > low], 0.95)
             low, high = xp.maximum(low, self.median - reach), xp.minimum(high, self.median + reach)
         knots = xp.stack([low, high], axis=1)
         unit = self.spread if standardise else self.spread.max()
@@ -93,10 +96,10 @@ def _summarise(sample: Array, least: Array, most: Array) -> Array:
         xp.where(count > 0, ordered[each, at], least) for at in (trim, last // 2, last - trim)
     )
     bulk = top - bottom
-    low = xp.where(bulk > 0, xp.maximum(least, bottom - bulk), least)
-    high = xp.where(bulk > 0, xp.minimum(most, top + bulk), most)
+    low = xp.where(bulk > 0, xp.maximum(least, bottom - FENCE * bulk), least)
+    high = xp.where(bulk > 0, xp.minimum(most, top + FENCE * bulk), most)
     inside = xp.nan_to_num(xp.clip(ordered, low[:, None], high[:, None]) - median[:, None])
-    spread = xp.maximum(inside.std(axis=1), (high - low) / 50)
+    spread = xp.maximum(inside.std(axis=1), (high - low) / WIDEST)
     varies = high - low > 1e-14 * xp.abs(median)
     return xp.stack([low, high, median, spread * varies, (ordered == 0).mean(axis=1)])
 

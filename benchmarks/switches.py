@@ -1,0 +1,191 @@
+"""Each correction of the method, and how to run without it.
+
+A switch maps names under `gdmaps` to what replaces them. A function is given the original first.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from inspect import ismethod
+from pkgutil import resolve_name
+from typing import Any
+from unittest.mock import patch
+
+import numpy as np
+
+NEVER = 1e30
+
+
+def _always(value: Any) -> Callable[..., Any]:
+    return lambda *arguments, **options: value
+
+
+def _uniform_sample(original: Any, seen: Any, count: int) -> tuple[np.ndarray, np.ndarray]:
+    rows = np.arange(len(original(seen, count)[0]))
+    return rows, seen.weights[rows] / seen.weights[rows].sum()
+
+
+def _change_in_value(original: Any, heads: Any, tails: Any, index: np.ndarray) -> np.ndarray:
+    return ((tails[1][index] - heads[1][:, None]) ** 2).sum(axis=2)
+
+
+def _mean_of_neighbours(original: Any, positions: Any, index: Any, weights: Any) -> np.ndarray:
+    return (weights[:, :, None] * positions[index]).sum(axis=1) / weights.sum(axis=1)[:, None]
+
+
+# By the first stage that each one changes, in the order of the stages.
+SWITCHES: dict[str, dict[str, dict[str, Any]]] = {
+    "input": {
+        "fences around each column and output": {"inputs.columns.FENCE": NEVER},
+        "a shared fence for many columns": {"inputs.columns.SHARED_FENCE": NEVER},
+        "logarithmic tails": {"inputs.warp.TAIL_WIDTH": 1e6},
+        "a floor under a column's deviation": {"inputs.columns.WIDEST": NEVER},
+        "guessing a shared unit": {"inputs.columns.Columns.share_a_unit": _always(False)},
+        "one deviation for all labels": {
+            "inputs.rows.Rows.of": lambda of, X, used, scale, plain, _, rng: of(
+                X, used, scale, plain, None, rng
+            )
+        },
+        "the cut to 32 labels (256)": {"inputs.column_kinds.MAX_LABELS": 256},
+        "the cut to 50 components (200)": {"inputs.rows.GEOMETRY_WIDTH": 200},
+    },
+    "metric": {
+        "ranks for a heavy-tailed target": {"gradients.links.RANK_RISE": 0},
+        "those ranks, and clipping wild targets": {
+            "gradients.links.Outputs.of": lambda of, y, robust: of(y, False)
+        },
+        "rare classes: folds dealt by class": {
+            "inputs.labels.Observations.folds": lambda folds, seen, n, groups: folds(
+                replace(seen, y=seen.y.reshape(len(seen.y), -1)), n, groups
+            )
+        },
+        "rare classes: a larger ridge": {
+            "gradients.metric._for_rare_classes": lambda _, best, variance: best.covariance
+        },
+        "other scalings as starts": {
+            "gradients.fitting.learn_metric": lambda learn, rows, labels, _, rng: learn(
+                rows, labels, False, rng
+            )
+        },
+        "learning the covariance": {
+            "gradients.search.Search.next_covariance": lambda _, search, now: now.covariance
+        },
+        "a ridge for a rough covariance": {"gradients.search.ROUGH_RIDGE": 0},
+        "column rounds": {"gradients.search.Search.column_rounds": _always(())},
+        "stretch rounds": {"gradients.search.Search.stretch_rounds": _always(())},
+        "pooling a column's stretches": {"gradients.search.POOLING": 0},
+        "full rounds": {"gradients.search.Search.full_rounds": _always(())},
+        "their floor for near-copies": {"gradients.search.LEAST_COST": 1e-12},
+        "a round's standard error": {"gradients.search.Search.standard_error": _always(0)},
+        "a round's penalty for seen rows": {"gradients.search.Search.leak": _always(0)},
+        "each pilot cell's own noise": {
+            "gradients.pilot._precisions": lambda _, each: 1 / (0 * each + each.mean() + 1e-30)
+        },
+        "few labels: three ridges": {"gradients.search.FEW_LABELS": 0},
+        "few labels: unsupervised starts": {"gradients.metric.FEW_LABELS": 0},
+        "gate: 20 labels": {"gradients.metric.FEWEST_LABELS": 0},
+        "gate: 2,048 weighed columns (8,192)": {"gradients.metric.MOST_WEIGHED": 8192},
+        "gate: 64 stretched columns (256)": {"gradients.metric.MOST_STRETCHED": 256},
+        "gate: 128 coordinates (256)": {"gradients.metric.MOST_COORDINATES": 256},
+        "gate: twice as many on few rows": {"gradients.metric.AFFORDABLE_LABELS": 0},
+        "gate: 4 rows a coordinate (1)": {"gradients.metric.ROWS_PER_COORDINATE": 1},
+        "fading the slope at a cusp": {"gradients.covariance.CUSP": 1e-9},
+    },
+    "field": {
+        "one cell up to 1,600 rows": {"gradients.cells.SINGLE_CELL_ROWS": 850},
+        "blending cells": {"gradients.cells.BLENDED": 1},
+        "sparing faint cells": {"gradients.cells.FAINT": 0},
+        "a broad cell for groups": {"gradients.cells.FEWEST_OTHERS": 0},
+    },
+    "lift": {
+        "shrinking noisy outputs": {
+            "gradients.links.Outputs.calibrated": lambda _, link, *judged: link
+        },
+        "recalling a row's copies": {"gradients.fitting.ties_arise_by_chance": _always(False)},
+        "rare classes: all in the calibration": {"gradients.links._class_sample": _uniform_sample},
+        "rare classes: a tempered lift": {"gradients.links.IMBALANCED": 1 / NEVER},
+        "rare classes: a balanced lift": {
+            "gradients.links.Softmax.response": lambda respond, link, values, balanced=False: (
+                respond(link, values)
+            )
+        },
+        "rare classes: balanced trust and noise": {
+            "gradients.links.Softmax.balance": lambda _, link, y: np.ones(len(y))
+        },
+        "gain: one for classes, one for numbers": {
+            "graph.lift.CLASS_GAIN": 1.2,
+            "graph.lift.OUTPUT_GAIN": 1.2,
+        },
+        "gain: less at low skill": {"gradients.field.TRUST_PER_SKILL": NEVER},
+        "gain: a floor under the noise": {"gradients.field.LEAST_NOISE": 1e-6},
+        "gain: emphasis with few labels": {"graph.lift._emphasis": _always(1.0)},
+    },
+    "weights": {
+        "gradients in the weights": {"kernels.adaptive._rises": _change_in_value},
+        "any weights": {"kernels.adaptive.adaptive_weights": lambda _, costs: np.ones_like(costs)},
+        "a floor under the weights": {"graph.weights.WEAKEST": 80.0},
+        "bridges between pieces": {
+            "kernels.adaptive.join_pieces": lambda _, graph, points, radius: (graph, 1)
+        },
+    },
+    "spectrum": {
+        "the long-range term": {"embedding.long_range.TARGET_STRENGTH": 1e-12},
+        "its axes within the target": {"embedding.long_range.WITHIN_SHARE": 0},
+        "their fading on a manifold": {"embedding.long_range.MANIFOLD": 1 / NEVER},
+        "its detail within classes": {"embedding.long_range.DETAIL": 0},
+        "projecting out harmonics": {
+            "kernels.adaptive.informative_pairs": lambda pairs, operator, k, _, *rest: pairs(
+                operator, k, False, *rest
+            )
+        },
+        "passing over islands": {"embedding.selection.SPARE": 0},
+        "a floor under 1 - λ": {"kernels.adaptive.RATE_FLOOR": 1e-12},
+        "a floor under λ in the extension": {"kernels.adaptive.LEAST_EIGENVALUE": 1e-12},
+    },
+    "layout": {
+        "drawing in a start's far rows": {"embedding.layout.BULK": 1e6},
+        "early attraction": {"embedding.layout.EARLY_ATTRACTION": 1},
+        "more attraction among more rows": {"embedding.layout.LOOSE_ROWS": NEVER},
+        "momentum": {"embedding.layout.MOMENTUM": 0},
+        "a longest step": {"embedding.layout.LONGEST_STEP": NEVER},
+        "new rows at the densest group": {"model.embeddings.place": _mean_of_neighbours},
+    },
+    "importances": {
+        "shorter steps in skewed columns": {"gradients.importance.LONGEST_LEAP": NEVER},
+        "damping of fast ripples": {"gradients.importance.SLACK": NEVER},
+    },
+}
+
+# The stages' other numbers have no "off" that these sets could show.
+NOT_SWITCHED = {
+    "limits on the input": "CLASS_LIMIT OUTPUT_LIMIT LARGEST MOST_DENSE_COLUMNS MOST_DIMENSIONS "
+    "MOST_CODES MOST_CLASSES FEWEST_AUTO MOST_AUTO EXPLAINED",
+    "sizes of samples and models": "SAMPLE_ROWS SAMPLE_ENTRIES QUANTILES N_FOLDS CELL_ROWS OVERLAP "
+    "LISTED FEWEST_CELLS MOST_CELLS FITTED_SHARE CALIBRATION_ENTRIES IMPORTANCE_ROWS LIKELIEST "
+    "SUBSPACE_IMPORTANCE_ROWS MOST_ROWS TYPICAL_ROWS OUTSIDE_NEIGHBORS WINDOW_ROWS SMALL",
+    "exact or fast": "SAME_POINT DOUBLE_ROWS NARROW MOST_SQUARE EXACT_ROWS LIST_ROWS RECALL "
+    "DENSE_ROWS TINY_GAP STRONG MOST_DEGREE NARROW_GAP TOLERANCE SNAP FREE",
+    "go off with a switch": "HEAVY_TAIL PROBED_ROWS PROBED_COLUMNS MOST_PROBED_COLUMNS NUDGE "
+    "CANDIDATES SPANS WITHIN_AXES MOST_KNOTS ROWS_PER_KNOT ISLAND EARLY_SHARE",
+    "only without a target, or to guess its type": "UNEVEN THIN HARMONIC CROSS_MODES NEARLY_EQUAL "
+    "FEWEST_LEVELS SHUFFLES",
+}
+
+
+@contextmanager
+def switched_off(switch: dict[str, Any]) -> Iterator[None]:
+    """Inside the block, gdmaps runs with the switch's replacements."""
+    with ExitStack() as stack:
+        for name, value in switch.items():
+            original = resolve_name(f"gdmaps.{name}")
+            if callable(value):
+                value = _around(original, value)
+            stack.enter_context(patch(f"gdmaps.{name}", value))
+        yield
+
+
+def _around(original: Any, replacement: Callable[..., Any]) -> Any:
+    def call(*arguments: Any, **options: Any) -> Any:
+        return replacement(original, *arguments, **options)
+
+    return staticmethod(call) if ismethod(original) else call
