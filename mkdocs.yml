@@ -17,20 +17,7 @@ nav:
   - Theory: theory.md
   - Benchmarks: benchmarks.md
   - API: api.md
+  - The saved file: saved-format.md
   - Architecture: architecture.md
 validation:
   anchors: warn
-plugins:
-  - search
-  - mkdocstrings:
-      handlers:
-        python:
-          options:
-            docstring_style: numpy
-            docstring_options: {warnings: false}
-            filters: ["!^_"]
-            inherited_members: true
-            show_root_heading: true
-            show_source: false
-            show_bases: false
-            heading_level: 3

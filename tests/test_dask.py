@@ -1,7 +1,9 @@
 import os
 import pickle
 import signal
+from contextlib import nullcontext
 
+import dask
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
@@ -55,12 +57,31 @@ def test_fitted_rows_keep_their_honesty(board):
     assert shown(model.embedding_.compute(), y) < 0.62
     assert np.mean(model.predict(*lazy(X)).compute() == y) < 0.62  # the best possible is 0.60
 
-    donor = np.arange(6000) % 40
-    X = 3 * np.random.default_rng(2).normal(size=(40, 8))[donor] + np.random.default_rng(3).normal(
-        size=(6000, 8)
-    )
-    model.fit(*lazy(X, donor % 2), groups=lazy(donor)[0], landmarks=1000)
-    assert model.skill_ < 0.1
+
+def skill_by_group(X, y, groups):
+    model = gdmaps.dask.GradientOuterProduct(random_state=0)
+    return model.fit(*lazy(X, y), groups=groups, landmarks=1000).skill_
+
+
+def test_groups_are_left_out_together_and_a_shared_signal_survives():
+    r, donor = np.random.default_rng(2), np.arange(6000) % 40
+    X = r.normal(size=(6000, 8))
+    X[:, 1:] += 3 * r.normal(size=(40, 7))[donor]  # which sets each donor's rows apart
+    assert skill_by_group(X, X[:, 0] > 0, *lazy(donor)) > 0.85
+    assert skill_by_group(X, donor % 2, *lazy(donor)) < 0.1
+    assert skill_by_group(X, donor % 2, None) > 0.85
+
+
+def test_two_groups_get_two_folds_whatever_their_names():
+    X, donor = np.random.default_rng(0).normal(size=(6000, 3)), np.arange(6000) % 2
+    for names in (["donor0", "donor1"], ["a", "b"], [10, 15]):
+        assert skill_by_group(X, X[:, 0] > 0, *lazy(np.array(names)[donor])) > 0.9
+
+
+def test_a_group_with_regions_to_itself_is_served_by_the_others():
+    X = np.random.default_rng(0).normal(size=(6000, 2))
+    donor = np.where(X[:, 1] > 0, "north", "south")
+    assert skill_by_group(X, X[:, 0] + 0.5 * X[:, 1], donor) > 0.8
 
 
 def test_g_is_summed_over_every_labelled_row(board):
@@ -90,6 +111,71 @@ def test_data_frames_from_parquet(board, tmp_path):
         model.transform(features[["b", "a", "shade"]])
     with pytest.raises(ValueError, match="y has 7 rows but X has 4800"):
         model.fit(features, np.arange(7))
+
+
+@pytest.fixture
+def wide(tmp_path):
+    """Parquet partitions, of which a fit reads few enough columns for Dask to fuse them."""
+    values = np.random.default_rng(0).normal(size=(4000, 20))
+    frame = pd.DataFrame(values).add_prefix("c").assign(key=np.arange(4000), y=values[:, 0] > 0)
+    dd.from_pandas(frame, npartitions=8).to_parquet(tmp_path / "wide")
+    return dd.read_parquet(tmp_path / "wide")
+
+
+@pytest.mark.parametrize(
+    "prepare",
+    [
+        lambda table: table,
+        lambda table: table.shuffle("key"),
+        lambda table: table.sort_values("c9"),
+        lambda table: table.drop(columns="y").merge(table[["key", "y"]].repartition(npartitions=3)),
+    ],
+    ids=["read", "shuffled", "sorted", "merged"],
+)
+@pytest.mark.parametrize("workers", [0, 2])
+def test_x_and_y_from_one_frame_stay_together(wide, prepare, workers):
+    options = {"processes": False, "dashboard_address": None, "threads_per_worker": 1}
+    with Client(n_workers=workers, **options) if workers else nullcontext():
+        table, model = prepare(wide), gdmaps.dask.GradientLayout(random_state=0)
+        features = table[["c0", "c1", "c2"]]
+        assert model.fit(features, table["y"], landmarks=1000).skill_ > 0.95
+        placed = model.transform(features)
+        assert placed.npartitions == table.npartitions and placed.compute().shape == (4000, 2)
+
+
+def test_narrow_reads_line_up_with_any_kind_of_target(wide):
+    features, y = wide[["c0", "c1"]], wide.y.compute()
+    for target in (y, wide.y.repartition(npartitions=3), wide.y.values):
+        model = gdmaps.dask.GradientLayout(random_state=0).fit(features, target, landmarks=500)
+        assert (model.predict(features).compute() == y).mean() > 0.98
+    local = gdmaps.GradientLayout(random_state=0).fit(features.head(300), y[:300])
+    assert_same(local.transform(features).compute(), local.transform(features.compute()))
+
+
+@pytest.mark.parametrize("name", gdmaps.dask.__all__)
+def test_results_stay_lazy_under_set_output_and_store_nothing(wide, tmp_path, name):
+    table = wide.set_index(wide.key + 7)
+    features, storage = table[["c0", "c1", "c2"]], tmp_path / "storage"
+    model = getattr(gdmaps.dask, name)(2).set_output(transform="pandas")
+    results = [model.fit_transform(features, table.y, landmarks=500, storage=storage)]
+    stored = set(storage.rglob("*"))
+    local = (
+        getattr(gdmaps, name)(2)
+        .set_output(transform="pandas")
+        .fit(features.head(200), np.arange(200) % 2)
+    )
+    with dask.config.set(scheduler=lambda *_, **__: pytest.fail("computed")):
+        results += [model.transform(features), local.transform(features)]
+        model.predict(features)
+    for result in results:
+        assert isinstance(result, dd.DataFrame) and list(result.compute().index) == [
+            *range(7, 4007)
+        ]
+    assert set(storage.rglob("*")) == stored
+    assert isinstance(model.transform(features.head()), pd.DataFrame)
+    for unsaved in (model, model.landmark_model_):
+        with pytest.raises(gdmaps.InputError, match=r"gdmaps\.dask.*pickle"):
+            gdmaps.save(unsaved, tmp_path / "model")
 
 
 def test_a_one_machine_model_transforms_a_collection(make, case):

@@ -79,6 +79,7 @@ def test_public_stages_compose_to_the_formula():
     values, vectors = gdmaps.diffusion_eigenpairs(laplacian, degrees, 4)
 
     assert_allclose(affinity.toarray(), W, rtol=1e-12)
+    assert (gdmaps.affinity_matrix(X, J, neighbors, np.array([2, 5])) != affinity).nnz == 0
     assert_allclose(laplacian.toarray(), np.eye(500) - W / np.sqrt(np.outer(*[W.sum(0)] * 2)))
     assert_allclose(values, dense_spectrum(W, 0, 4)[0], atol=1e-9)
     assert_allclose(laplacian @ vectors, vectors * (1 - values), atol=1e-7)

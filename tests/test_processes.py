@@ -16,11 +16,12 @@ import numpy as np
 import pytest
 from scores import assert_same
 from sklearn.exceptions import NotFittedError
-from threadpoolctl import threadpool_info
+from threadpoolctl import ThreadpoolController, threadpool_info, threadpool_limits
 
 import gdmaps
 from gdmaps import GradientLayout
 from gdmaps.compute import memory
+from gdmaps.compute.threads import threads
 
 
 def python(script, **environment):
@@ -55,6 +56,41 @@ def test_four_threads_transform_at_once(make, case):
     with ThreadPoolExecutor(4) as pool:
         for placed in pool.map(model.transform, [case.Q] * 12):
             assert_same(placed, model.transform(case.Q), 0)
+
+
+def test_blas_is_restored_when_the_thread_that_started_first_ends_first():
+    def counts():
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+    first, second = threads(2), threads(2)
+    # The threads outlive their calls, as a pool's do.
+    with ThreadPoolExecutor(1) as a, ThreadPoolExecutor(1) as b, ThreadPoolExecutor(1) as c:
+        before = threadpool_info()
+        c.submit(set_limits, 3).result()
+        a.submit(first.__enter__).result()
+        b.submit(second.__enter__).result()
+        a.submit(first.__exit__, None, None, None).result()
+        during = b.submit(counts).result()
+        b.submit(second.__exit__, None, None, None).result()
+        after = counts()
+        c.submit(set_limits, before).result()
+    assert (during, after) == ({1}, {3})
+
+
+def set_limits(limits):
+    """Change BLAS's threads for good, and let other threads change them again."""
+    with ThreadpoolController().select(filepath=[]).limit():
+        threadpool_limits(limits)
+
+
+@pytest.mark.parametrize("block", [2**14, 2**25])
+def test_predictions_are_the_same_at_any_block_size(monkeypatch, block):
+    X = np.random.default_rng(0).normal(size=(4000, 3))
+    model = gdmaps.GradientOuterProduct(random_state=0).fit(X[:3000], np.sin(2 * X[:3000, 0]))
+    expected = model.predict(X), model.gradients(X)
+    monkeypatch.setattr("gdmaps.compute.cpu.CPU_BLOCK", block)
+    assert_same(model.predict(X), expected[0])
+    assert_same(model.gradients(X), expected[1])
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="no fork")
@@ -104,6 +140,38 @@ def test_a_job_too_large_is_refused_with_the_way_out(monkeypatch):
     X = np.random.default_rng(0).normal(size=(50_000, 2))
     with pytest.raises(MemoryError, match=r"about 5\.\d GiB.*1\.0 GiB is free.*lower n_neighbors"):
         GradientLayout(n_neighbors=2000).fit(X, X[:, 0])
+
+
+@pytest.mark.parametrize(
+    ("line", "files"),
+    [
+        ("0::/", {"memory.max": 1024, "memory.stat": "anon"}),
+        ("0::/user.slice/run.scope", {"memory.max": "max", "user.slice/run.scope/memory.max": 1024,
+                                      "user.slice/run.scope/memory.stat": "anon"}),
+        ("0::/job/step/task", {"job/memory.max": 1024, "job/memory.stat": "anon",
+                               "job/step/task/memory.max": "max"}),
+        ("4:memory:/docker/f00", {"memory/memory.limit_in_bytes": 1024,
+                                  "memory/memory.stat": "total_rss"}),
+        ("3:cpu:/\n4:hugetlb,memory:/slurm/job_1/step_0", {
+            "memory/slurm/job_1/memory.limit_in_bytes": 1024,
+            "memory/slurm/job_1/memory.stat": "total_rss",
+            "memory/slurm/job_1/step_0/memory.limit_in_bytes": 2**43 - 1}),
+    ],
+    ids=["container", "systemd", "Slurm", "container, version 1", "Slurm, version 1"],
+)  # fmt: skip
+def test_a_control_groups_limit_is_seen_before_the_fit(monkeypatch, tmp_path, line, files):
+    """Numbers are limits in MiB, and a memory.stat has 512 MiB in use under the given name."""
+    for name, content in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        if name.endswith("stat"):
+            content = f"file {2**28}\n{content} {2**29}"
+        (tmp_path / name).write_text(f"{content << 20 if isinstance(content, int) else content}\n")
+    (tmp_path / "cgroup").write_text(f"{line}\n")
+    monkeypatch.setattr(memory, "OWN_CGROUPS", tmp_path / "cgroup")
+    monkeypatch.setattr(memory, "CGROUP_ROOT", tmp_path)
+    X = np.random.default_rng(0).normal(size=(50_000, 2))
+    with pytest.raises(MemoryError, match=r"0\.5 GiB is free"):
+        GradientLayout(n_neighbors=300).fit(X, X[:, 0])
 
 
 def test_import_help_and_a_fit_load_no_extras():

@@ -6,7 +6,7 @@ import pytest
 import sklearn
 from scores import assert_same
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import check_estimator
 
@@ -36,6 +36,22 @@ def test_grid_search_in_two_processes_equals_one(case):
     one, two = (GridSearchCV(pipeline, grid, cv=2, n_jobs=n).fit(case.X, case.y) for n in (1, 2))
     assert_same(one.cv_results_["mean_test_score"], two.cv_results_["mean_test_score"])
     assert one.best_score_ > 0.93
+
+
+@pytest.mark.parametrize(
+    ("scoring", "target", "least"),
+    [
+        ("roc_auc", "y", 0.98),
+        ("neg_log_loss", "y", -0.15),
+        ("accuracy", "y", 0.93),
+        ("r2", "t", 0.9),
+    ],
+)
+def test_scorers_take_predictions_and_probabilities(make, case, scoring, target, least):
+    y = vars(case)[target]
+    assert (
+        cross_val_score(make(), case.X, y, scoring=scoring, cv=2, error_score="raise").min() > least
+    )
 
 
 def test_groups_and_weights_are_routed(make, case):

@@ -110,7 +110,9 @@ def diffusion_eigenpairs(
 
     Parameters
     ----------
-    laplacian, degrees : as `normalized_laplacian` returns them
+    laplacian : sparse matrix of shape (n_samples, n_samples)
+    degrees : array of shape (n_samples,)
+        Both as `normalized_laplacian` returns them.
     n_components : int
     random_state : int or None, default=0
         Seeds the solver's start.
@@ -122,6 +124,13 @@ def diffusion_eigenpairs(
     vectors : ndarray of shape (n_samples, n_components)
         Orthonormal. The diffusion coordinates at time t are
         ``eigenvalues**t * vectors / sqrt(degrees)[:, None]``, whose largest entries are positive.
+
+    Examples
+    --------
+    >>> from gdmaps import normalized_laplacian
+    >>> path = np.eye(4, k=1) + np.eye(4, k=-1)
+    >>> diffusion_eigenpairs(*normalized_laplacian(path), 2)[0].round(2)
+    array([ 0.5, -0.5])
     """
     with blaming("degrees"):
         degrees = np.asarray(degrees, dtype=np.float64)

@@ -5,13 +5,13 @@ from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.multioutput import MultiOutputRegressor
 from sklearn.neighbors import NearestNeighbors
 from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
+from gdmaps.compute.arrays import Array
 from gdmaps.compute.device import map_rows
 from gdmaps.compute.threads import slices
 from gdmaps.errors import InputError
@@ -23,19 +23,65 @@ class GradientEstimator(BaseEstimator, ABC):
     Y has shape (n_samples, n_outputs): the outputs of a regression, or one column of 0s and 1s
     for each class. gdmaps fits one clone on all the labelled rows and one without each fold, so
     that a fitted row's own label never reaches its value or gradient.
+
+    Examples
+    --------
+    >>> class Plane(GradientEstimator):
+    ...     def fit(self, X, Y, sample_weight=None):
+    ...         self.coef_ = np.linalg.lstsq(np.c_[X, np.ones(len(X))], Y)[0]
+    ...         return self
+    ...
+    ...     def predict(self, X):
+    ...         return X @ self.coef_[:-1] + self.coef_[-1]
+    ...
+    ...     def jacobian(self, X):
+    ...         return np.tile(self.coef_[:-1].T, (len(X), 1, 1))
+    >>> from gdmaps import GradientLayout
+    >>> X = np.random.default_rng(0).normal(size=(100, 2))
+    >>> GradientLayout(gradient_estimator=Plane()).fit(X, X[:, 0]).skill_ > 0.99
+    True
     """
 
     @abstractmethod
-    def fit(self, X: NDArray, Y: NDArray, sample_weight: NDArray | None = None) -> Self:
-        """Learn f from X (n_samples, n_features) and Y."""
+    def fit(self, X: Array, Y: Array, sample_weight: Array | None = None) -> Self:
+        """Learn f.
+
+        Parameters
+        ----------
+        X : ndarray of shape (n_samples, n_features)
+        Y : ndarray of shape (n_samples, n_outputs)
+        sample_weight : ndarray of shape (n_samples,), optional
+
+        Returns
+        -------
+        self
+        """
 
     @abstractmethod
-    def predict(self, X: NDArray) -> NDArray:
-        """f(X), of shape (n_samples, n_outputs)."""
+    def predict(self, X: Array) -> Array:
+        """The values of f.
+
+        Parameters
+        ----------
+        X : ndarray of shape (n_samples, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_outputs)
+        """
 
     @abstractmethod
-    def jacobian(self, X: NDArray) -> NDArray:
-        """The Jacobians of f, of shape (n_samples, n_outputs, n_features)."""
+    def jacobian(self, X: Array) -> Array:
+        """The Jacobians of f.
+
+        Parameters
+        ----------
+        X : ndarray of shape (n_samples, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_outputs, n_features)
+        """
 
 
 class LocalLinear(GradientEstimator):
@@ -59,29 +105,26 @@ class LocalLinear(GradientEstimator):
         self.n_neighbors = n_neighbors
         self.ridge = ridge
 
-    def fit(self, X: NDArray, Y: NDArray, sample_weight: NDArray | None = None) -> Self:
-        """Keep the rows."""
+    def fit(self, X: Array, Y: Array, sample_weight: Array | None = None) -> Self:
         self.centre_, self.unit_ = X.mean(axis=0), _spread(X)
         self.points_, self.targets_ = (X - self.centre_) / self.unit_, Y.reshape(len(X), -1)
         self.weights_ = np.ones(len(X)) if sample_weight is None else sample_weight
         return self
 
-    def predict(self, X: NDArray) -> NDArray:
-        """The intercept of the fit around each row."""
+    def predict(self, X: Array) -> Array:
         return self._coefficients(X)[:, 0]
 
-    def jacobian(self, X: NDArray) -> NDArray:
-        """The slopes of the fit around each row."""
+    def jacobian(self, X: Array) -> Array:
         return self._coefficients(X)[:, 1:].swapaxes(1, 2) / self.unit_
 
-    def _coefficients(self, X: NDArray) -> NDArray:
+    def _coefficients(self, X: Array) -> Array:
         (n, d), points = self.points_.shape, (X - self.centre_) / self.unit_
         k = min(n, self.n_neighbors or 30 + 5 * d)
         distances, index = NearestNeighbors(n_neighbors=k).fit(self.points_).kneighbors(points)
         reach = 1.2 * distances[:, -1:] + 1e-12
         weights = (1 - (distances / reach) ** 2) * self.weights_[index]
 
-        def solve(rows: slice) -> NDArray:
+        def solve(rows: slice) -> Array:
             steps = self.points_[index[rows]] - points[rows, None]
             design = np.concatenate([np.ones_like(steps[:, :, :1]), steps], axis=2)
             weighted = (design * weights[rows, :, None]).swapaxes(1, 2)
@@ -103,14 +146,20 @@ class FiniteDifferences(GradientEstimator):
     step : float, default=0.25
         In standard deviations of each column. Trees are flat between their splits and need a
         step this wide; a smooth model can take a smaller one.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import LinearRegression
+    >>> X = np.random.default_rng(0).normal(size=(50, 2))
+    >>> FiniteDifferences(LinearRegression()).fit(X, X @ [[3.0], [-1.0]]).jacobian(X[:1]).round(1)
+    array([[[ 3., -1.]]])
     """
 
     def __init__(self, model: Any, step: float = 0.25) -> None:
         self.model = model
         self.step = step
 
-    def fit(self, X: NDArray, Y: NDArray, sample_weight: NDArray | None = None) -> Self:
-        """Fit a clone of the model."""
+    def fit(self, X: Array, Y: Array, sample_weight: Array | None = None) -> Self:
         Y = Y.reshape(len(X), -1)
         model, y, options = clone(self.model), Y[:, 0] if Y.shape[1] == 1 else Y, {}
         uneven = sample_weight is not None and np.ptp(sample_weight) > 0
@@ -130,14 +179,12 @@ class FiniteDifferences(GradientEstimator):
         self.model_, self.steps_ = model.fit(X, y, **options), self.step * _spread(X)
         return self
 
-    def predict(self, X: NDArray) -> NDArray:
-        """The model's predictions or class probabilities."""
+    def predict(self, X: Array) -> Array:
         if is_classifier(self.model_):
             return self.model_.predict_proba(X) @ self.outputs_
         return self.model_.predict(X).reshape(len(X), -1)
 
-    def jacobian(self, X: NDArray) -> NDArray:
-        """Central differences along each column."""
+    def jacobian(self, X: Array) -> Array:
         return central_differences(self.predict, X, self.steps_)
 
 
@@ -152,6 +199,12 @@ class KnownFunction(GradientEstimator):
     gradient : callable, optional
         From the same rows to (n_samples, n_features) or (n_samples, n_outputs, n_features).
         By default, central differences of the function.
+
+    Examples
+    --------
+    >>> X = np.array([[1.0], [2.0]])
+    >>> KnownFunction(np.square).fit(X, X**2).jacobian(X).round(3).ravel()
+    array([2., 4.])
     """
 
     def __init__(
@@ -160,8 +213,7 @@ class KnownFunction(GradientEstimator):
         self.function = function
         self.gradient = gradient
 
-    def fit(self, X: NDArray, Y: NDArray, sample_weight: NDArray | None = None) -> Self:
-        """Check that the function's outputs match Y's."""
+    def fit(self, X: Array, Y: Array, sample_weight: Array | None = None) -> Self:
         self.steps_, self.complement_ = 1e-5 * _spread(X), False
         given, wanted = self.predict(X[:2]).shape[1], Y.reshape(len(X), -1).shape[1]
         self.complement_ = given == 1 and wanted == 2 and bool((Y.sum(axis=1) == 1).all())
@@ -174,20 +226,18 @@ class KnownFunction(GradientEstimator):
             )
         return self
 
-    def predict(self, X: NDArray) -> NDArray:
-        """The function's values."""
+    def predict(self, X: Array) -> Array:
         values = _finite(self.function(X), "function").reshape(len(X), -1)
         return np.hstack([1 - values, values]) if self.complement_ else values
 
-    def jacobian(self, X: NDArray) -> NDArray:
-        """The given Jacobians, or central differences."""
+    def jacobian(self, X: Array) -> Array:
         if self.gradient is None:
             return central_differences(self.predict, X, self.steps_)
         jacobians = _finite(self.gradient(X), "gradient").reshape(len(X), -1, X.shape[1])
         return np.hstack([-jacobians, jacobians]) if self.complement_ else jacobians
 
 
-def central_differences(f: Callable[[NDArray], NDArray], X: NDArray, steps: NDArray) -> NDArray:
+def central_differences(f: Callable[[Array], Array], X: Array, steps: Array) -> Array:
     """Jacobians (n, c, d) of f, with many shifted rows in each call."""
     (n, d), parts = X.shape, []
     for columns in slices(d, 2**21 // (n * d)):
@@ -205,11 +255,11 @@ def as_gradient_estimator(given: Any) -> GradientEstimator:
     return FiniteDifferences(given) if hasattr(given, "fit") else KnownFunction(given)
 
 
-def _spread(X: NDArray) -> NDArray:
+def _spread(X: Array) -> Array:
     return np.where(np.ptp(X, axis=0) > 0, X.std(axis=0), 1)
 
 
-def _finite(result: Any, name: str) -> NDArray:
+def _finite(result: Any, name: str) -> Array:
     array = np.asarray(result, dtype=np.float64)
     if not np.isfinite(array).all():
         raise InputError(

@@ -106,7 +106,7 @@ def affinity_matrix(
     gradients : array of shape (n_samples, n_features) or (n_samples, n_outputs, n_features)
     neighbors : integer array of shape (n_samples, n_neighbors)
         Each row's neighbours, without the row itself.
-    bandwidth : (σ1, σ2), optional
+    bandwidth : pair of floats (σ1, σ2), optional
         By default, the mean of each term over the listed edges.
 
     Returns

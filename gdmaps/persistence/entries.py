@@ -81,7 +81,7 @@ def _search(part: str, rows: str, width: str) -> dict[str, Entry]:
 PARTS: dict[str, tuple[str, dict[str, Entry]]] = {
     "estimator": ("Always.", {
         "class": _value("text", "Its name in `gdmaps`"),
-        "parameters": _value("object", "As `get_params` gives them; see above"),
+        "parameters": _value("object", "As `get_params` gives them, but for `init`"),
         "init": Entry("numbers", "starts dimensions", "The parameter, if it is an array", True),
         "output": _value("text", "What `set_output` was given", True),
         "requests": _value("object", "What `set_fit_request` was given"),
