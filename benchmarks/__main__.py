@@ -32,6 +32,7 @@ def main() -> None:
 
     benchmarks = {
         "interfaces": lambda: call("interfaces.run"),
+        "reading": lambda: call("interfaces.reading"),
         "features": lambda: call("tables.run", folder(), "features", options.same_unit),
         "picture": lambda: call("tables.run", folder(), "picture", options.same_unit),
         "pipelines": lambda: call("tables.pipelines", folder()),

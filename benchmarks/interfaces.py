@@ -8,6 +8,7 @@ from typing import Any
 
 import anndata
 import dask.array as da
+import numpy as np
 import pandas as pd
 import polars as pl
 import scipy.sparse as sp
@@ -17,7 +18,7 @@ from benchmarks.data import Split, synthetic
 from benchmarks.measure import header, row, timed
 from gdmaps import GradientDiffusionMap, GradientLayout, GradientOuterProduct, explain, plot
 from gdmaps.cli import main
-from gdmaps.files import read_table
+from gdmaps.files import ReadOptions, read_table
 
 
 def _jobs(data: Split, folder: Path) -> dict[str, Any]:
@@ -44,7 +45,7 @@ def _jobs(data: Split, folder: Path) -> dict[str, Any]:
         "sparse matrix": fit(sp.csr_array(X)),
         "AnnData, with diffusion coordinates": lambda: gdmaps.anndata.embed(cells, "y"),
         "command line, with reading": command,
-        "that reading alone": lambda: read_table(csv),
+        "that reading alone": lambda: _read(csv),
         "gdmaps.dask, with the embedding": lambda: (
             gdmaps.dask.GradientLayout().fit_transform(lazy, y).compute()
         ),
@@ -78,3 +79,32 @@ def run() -> None:
     header("seconds", "2,000 rows", "50,000 rows")
     for cells in zip(jobs, *columns, strict=True):
         row(*cells)
+
+
+def reading() -> None:
+    """Large CSV files, from the disk to typed columns."""
+    header("file", "MB", "s")
+    rng, n = np.random.default_rng(0), 1_000_000
+    numbers = pl.DataFrame(rng.normal(size=(n, 50)).round(5))
+    mixed = numbers[:, :35].with_columns(
+        *(pl.Series(f"count_{j}", rng.integers(100, size=n)) for j in range(8)),
+        *(pl.Series(f"label_{j}", rng.choice(["a", "bb", None], n).tolist()) for j in range(6)),
+        pl.Series("when", rng.integers(10**12, 2 * 10**12, n).astype("M8[ms]")),
+    )
+    files = {
+        "1,000,000 x 50 numbers": (numbers, {}),
+        "1,000,000 x 50, with counts, labels, gaps and a time": (mixed, {}),
+        "200,000 x 50 with decimal commas": (
+            numbers[:200_000],
+            {"separator": ";", "decimal_comma": True},
+        ),
+        "200 x 10,000 numbers": (pl.DataFrame(rng.normal(size=(200, 10_000)).round(5)), {}),
+    }
+    with tempfile.TemporaryDirectory() as folder:
+        for name, (frame, options) in files.items():
+            frame.write_csv(path := Path(folder, "table.csv"), **options)
+            row(name, round(path.stat().st_size / 1e6), timed(_read, path, repeats=3)[1])
+
+
+def _read(path: Path) -> Any:
+    return read_table(path, ReadOptions()).typed(ReadOptions())

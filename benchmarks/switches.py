@@ -46,7 +46,7 @@ SWITCHES: dict[str, dict[str, dict[str, Any]]] = {
                 X, used, scale, plain, None, rng
             )
         },
-        "the cut to 32 labels (256)": {"inputs.column_kinds.MAX_LABELS": 256},
+        "the cut to 32 labels (256)": {"inputs.tables.MAX_LABELS": 256},
         "the cut to 50 components (200)": {"inputs.rows.GEOMETRY_WIDTH": 200},
     },
     "metric": {
@@ -159,7 +159,7 @@ SWITCHES: dict[str, dict[str, dict[str, Any]]] = {
 # The stages' other numbers have no "off" that these sets could show.
 NOT_SWITCHED = {
     "limits on the input": "CLASS_LIMIT OUTPUT_LIMIT LARGEST MOST_DENSE_COLUMNS MOST_DIMENSIONS "
-    "MOST_CODES MOST_CLASSES FEWEST_AUTO MOST_AUTO EXPLAINED",
+    "LONG_LABEL MOST_CODES MOST_CLASSES FEWEST_AUTO MOST_AUTO EXPLAINED",
     "sizes of samples and models": "SAMPLE_ROWS SAMPLE_ENTRIES QUANTILES N_FOLDS CELL_ROWS OVERLAP "
     "LISTED FEWEST_CELLS MOST_CELLS FITTED_SHARE CALIBRATION_ENTRIES IMPORTANCE_ROWS LIKELIEST "
     "SUBSPACE_IMPORTANCE_ROWS MOST_ROWS TYPICAL_ROWS OUTSIDE_NEIGHBORS WINDOW_ROWS SMALL",

@@ -1,6 +1,7 @@
 """gdmaps for AnnData, in scanpy's manner. Needs the ``anndata`` extra."""
 
 import warnings
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -165,7 +166,8 @@ def remember_source(model: Any, adata: AnnData, layer: str | None, use_rep: str 
         else (f"{use_rep}_{j}" for j in range(model.n_features_in_))
     )
     source = AnnDataSource(layer, use_rep)
-    model.fitted_ = model.fitted_.from_anndata(tuple(map(str, names)), source)
+    schema = replace(model.fitted_.space.schema, names=tuple(map(str, names)), anndata=source)
+    model.fitted_ = model.fitted_.with_schema(schema)
 
 
 def query_matrix(query: AnnData, model: Any) -> Any:

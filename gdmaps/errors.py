@@ -1,6 +1,6 @@
 """The one error for bad input, whose message can be reworded without reading its text."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TypeAlias
@@ -47,7 +47,17 @@ class InPython:
         return self.text
 
 
-Part: TypeAlias = str | Column | Row | Parameter | InPython
+@dataclass(frozen=True)
+class OnCommandLine:
+    """Advice that only a user of the command can take."""
+
+    text: str
+
+    def __str__(self) -> str:
+        return ""
+
+
+Part: TypeAlias = str | Column | Row | Parameter | InPython | OnCommandLine
 
 
 class InputError(ValueError):
@@ -55,7 +65,7 @@ class InputError(ValueError):
 
     Parameters
     ----------
-    *parts : str, Column, Row, Parameter or InPython
+    *parts : str, Column, Row, Parameter, InPython or OnCommandLine
         The message, in pieces.
     column, row, parameter : optional
         The attributes. Each is by default the first piece of its kind.
@@ -65,8 +75,8 @@ class InputError(ValueError):
     column : str, int or None
         The name of the column at fault, or its position in an array.
     row : int or None
-        The position of the first row at fault, from 0. For a file that cannot be read, it is
-        the row's number in the file.
+        The position of the first row at fault, from 0. For a file in which no table was found,
+        it is the row's number in the file.
     parameter : str or None
         The parameter or argument at fault, such as "n_neighbors" or "y".
 
@@ -136,3 +146,9 @@ def blaming(parameter: str) -> Iterator[None]:
         raise
     except ValueError as error:
         raise InputError(Parameter(parameter), f" cannot be read. {error}") from error
+
+
+def listed(names: Sequence[object], most: int = 12) -> str:
+    """Quoted names for a message, cut short if they are long or many."""
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(repr(str(name)[:60]) for name in names[:most]) + more

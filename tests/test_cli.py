@@ -1,3 +1,9 @@
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
 import anndata
 import numpy as np
 import pandas as pd
@@ -148,3 +154,127 @@ def test_an_interrupt_while_writing_leaves_nothing(table, run, tmp_path, monkeyp
     monkeypatch.setattr(commands, "report", interrupt)
     run("embed in.csv --target kind --out out.csv --report r.html --quiet", 130)
     assert [path.name for path in tmp_path.iterdir()] == ["in.csv"]
+
+
+def write(name, header, *columns, mark=";"):
+    lines = [header, *(mark.join(map(str, row)) for row in zip(*columns, strict=True))]
+    Path(name).write_text("\n".join(lines), "utf-8")
+
+
+def test_apply_reads_a_file_as_embed_did(table, run):
+    dear = table.a > 0
+    price = [f"{8000 * d + 1000 + i:,}".replace(",", ".") for i, d in enumerate(dear)]
+    band, area = np.where(dear, "dear", "cheap"), [f"5{i % 7},5" for i in range(300)]
+    count = np.where(np.arange(300) % 9, np.arange(300) % 4, -999)
+    write("fit.csv", "price;area;count;band", price, area, count, band)
+    run("embed fit.csv --target band --missing=-999 --out out.csv --save m")
+    write("new.csv", "price;area;count", price, [entry[:2] for entry in area], count)
+    said = run("apply m new.csv --out new-out.csv")
+    assert (
+        result("new-out.csv").predicted.tolist() == list(band)
+        and "'-999' is read as missing" in said
+    )
+    assert list(gdmaps.load("m").predict(pd.read_csv("new.csv", sep=";", dtype=str))) == list(band)
+
+    write("new.csv", "price,area,count", [9.125], [52.5], [1], mark=",")
+    assert "column 'price', row 2: '9.125' can be two" in run("apply m new.csv --out o.csv", 1)
+    run("apply m new.csv --out o.csv --decimal .")
+    assert result("o.csv").predicted[0] == "cheap"
+
+
+def test_apply_matches_labels_in_another_case_and_names_unseen_ones(table, run):
+    table.assign(a=np.where(table.a > 0, "Yes", "No"), site="S" + table.site).to_csv(
+        "in.csv", index=False
+    )
+    run("embed in.csv --target kind --out out.csv --save m")
+    new = table.assign(a=np.where(table.a > 0, "yes", "no"), b=table.b + 0.5, site="S03")
+    new.to_csv("new.csv", index=False)
+    for option in ("", "--ignore-case"):
+        said = run(f"apply m new.csv --out out.csv {option}")
+        assert (result().predicted == table.kind).all()
+        assert "'yes' is read as 'Yes'" in said and "never saw 'S03', in 300 row(s)" in said
+
+
+def test_a_version_1_model_takes_a_file_in_any_spelling(table, run):
+    model = Path(__file__).parent / "fixtures/version_1_layout.gdmaps"
+    write("new.csv", "a;b;c", ["0,19 kg", "-1,28 kg"], ["-0,63", "0,63"], "vu")
+    run(f"apply {model} new.csv --out out.csv")
+    rows = pd.DataFrame({"a": [0.19, -1.28], "b": [-0.63, 0.63], "c": ["v", "u"]})
+    assert_same(result()[["picture_1", "picture_2"]], gdmaps.load(model).transform(rows), 1e-5)
+
+
+def test_the_summary_says_how_columns_were_read_and_scaled(table, run, capsys):
+    extra = {"day": pd.date_range("2020", periods=300), "town": [f"t{i % 40}" for i in range(300)]}
+    table.assign(**extra, tag=[f"5'{i}" for i in range(300)], junk=[*range(299), "x"]).to_csv(
+        "in.csv", index=False
+    )
+    said = run("embed in.csv --target kind --drop junk --out out.csv --scale yes --save m")
+    for line in (
+        "Read as numbers: 'a', 'b', 'c', 'd', 'e', 'site'.", "Read as dates: 'day'.",
+        "Read as labels: 'town'.", "'town' has 40 labels",
+        "Left out: 'tag' (an ID, such as \"5'0\")",
+        "were standardised",
+    ):  # fmt: skip
+        assert line in said
+    assert gdmaps.load("m").scale is True
+    assert "kept their own units" in run(
+        "embed in.csv --target kind --keep a b --out o.csv --scale no"
+    )
+
+
+def test_progress_shows_only_on_a_terminal(table, capsys, monkeypatch):
+    main(["embed", "in.csv", "--target", "kind", "--out", "out.csv"])
+    assert capsys.readouterr().err == ""
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    main(["embed", "in.csv", "--target", "kind", "--out", "out.csv"])
+    assert "7/7" in capsys.readouterr().err
+
+
+def test_class_codes_keep_their_spelling(table, run):
+    table.assign(kind=["7.1", "7.10", "8.2", "NA"] * 75).to_csv("in.csv", index=False)
+    said = run("embed in.csv --target kind --target-type classification --out out.csv")
+    assert "3 classes ('7.1', '7.10', '8.2'); 75 rows have no label" in said
+
+
+def test_samples_in_columns_are_recognised(table, run):
+    table.T.add_prefix("S").to_csv("in.csv")
+    assert "Transpose the file" in run("embed in.csv --target kind --out out.csv", 1)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="permissions and devices")
+def test_an_output_keeps_its_permissions_and_links(table, run):
+    for name in ("private.csv", "real.csv", "twin.csv"):
+        Path(name).touch(0o600)
+    Path("link.csv").symlink_to("real.csv")
+    Path("hard.csv").hardlink_to("twin.csv")
+    os.mkfifo("pipe")
+    for name in ("private.csv", "link.csv", "hard.csv", "tabs.tsv"):
+        run(f"embed in.csv --target kind --out {name}")
+    with ThreadPoolExecutor() as pool:
+        piped = pool.submit(Path("pipe").read_bytes)
+        run("embed in.csv --target kind --out pipe")
+    for name in ("private.csv", "real.csv", "twin.csv"):
+        assert (
+            Path(name).stat().st_mode & 0o777 == 0o600 and Path(name).read_bytes() == piped.result()
+        )
+    assert Path("link.csv").is_symlink() and Path("pipe").is_fifo()
+    assert pd.read_csv("tabs.tsv", sep="\t", keep_default_na=False).equals(result("real.csv"))
+    for option in ("--out x.xlsx", "--out o.csv --png x.pdf"):
+        assert "cannot end in" in run(f"embed in.csv --target kind {option}", 1)
+
+
+def test_the_summary_survives_a_narrow_encoding(table):
+    table.rename(columns={"a": "温度"}).to_csv("in.csv", index=False)
+    command = [
+        sys.executable,
+        "-m",
+        "gdmaps",
+        "embed",
+        "in.csv",
+        "--target",
+        "kind",
+        "--out",
+        "o.csv",
+    ]
+    said = subprocess.check_output(command, env={**os.environ, "PYTHONIOENCODING": "cp1252"})
+    assert b"Top columns: '\\u6e29\\u5ea6'" in said

@@ -1,15 +1,18 @@
+import bz2
 import csv
 import datetime
+import gzip
+from dataclasses import replace
 
 import numpy as np
-import pytest
-
-pytest.importorskip("clevercsv")
-pytest.importorskip("python_calamine")
-
+import openpyxl
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
 from pandas.testing import assert_frame_equal
 
+from gdmaps import InputError
 from gdmaps.files import ReadOptions, read_table, write_csv
 
 nan = np.nan
@@ -33,12 +36,19 @@ SHEET = [
 ]
 
 
+def typed(path, **options):
+    """The file's table, with labels as plain text."""
+    table = read_table(path, ReadOptions(**options)).typed(ReadOptions(**options))
+    labels = table.frame.select_dtypes("category").columns
+    return replace(table, frame=table.frame.astype(dict.fromkeys(labels, object)))
+
+
 @pytest.fixture
 def read(tmp_path):
     def read(text, saved_as="utf-8", /, **options):
         path = tmp_path / "birds.csv"
         path.write_bytes(text.encode(saved_as))
-        return read_table(path, ReadOptions(**options))
+        return typed(path, **options)
 
     return read
 
@@ -46,7 +56,7 @@ def read(tmp_path):
 @pytest.fixture
 def workbook(tmp_path):
     def workbook(**sheets):
-        book = pytest.importorskip("openpyxl").Workbook()
+        book = openpyxl.Workbook()
         for name, rows in sheets.items():
             sheet = book.create_sheet(name)
             for row in rows:
@@ -106,7 +116,6 @@ def test_ordinary_spellings_give_the_same_frame(read, spelling):
 def test_notes_and_rows_refer_to_the_file(read):
     table = read("Birds\n\n" + SEMICOLONS.replace("tern", "\ntern"))
     assert table.rows.tolist() == [4, 6, 7]
-    assert table.locate(1, "mass").endswith("birds.csv: column 'mass', row 6")
     assert table.notes == [
         "Fields are separated by semicolons.",
         "Skipped row 1 ('Birds') above the data.",
@@ -154,6 +163,7 @@ def test_an_option_settles_each_ambiguity(read, text, message, options, column, 
         (CLEAN + "gull,1,5,2,2024-01-01\n", "row 5 has 5 fields"),
         (CLEAN + "gull,2,2024-01-01\n", "row 5 has 3 fields"),
         ('a,b\n1,"x\n2,y\n3,z\n', "row 2 has a quote"),
+        ('a,b\n1,"x\n2,y\n3,"z\n4,w\n', "row 2 has a quote"),
         (with_dates("2024-01-31", "2024-02-30", "2024-03-15"), "'seen', row 3.*not a date"),
     ],
 )
@@ -166,18 +176,132 @@ def test_faults_are_named(read, text, message):
 def test_absent_and_damaged_files(tmp_path, suffix):
     path = tmp_path / f"birds{suffix}"
     with pytest.raises(ValueError, match="No such file"):
-        read_table(path)
+        typed(path)
     path.write_bytes(b"\xff\x00 damaged")
     with pytest.raises(ValueError, match=rf"birds\{suffix}: .*\Z"):
-        read_table(path)
+        typed(path)
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
-def test_other_encodings_take_the_option(read, encoding):
-    text = "a,b\ncafé,1\n"
-    with pytest.raises(ValueError, match="--encoding"):
-        read(text, encoding)
-    assert read(text, encoding, encoding=encoding).frame["a"].tolist() == ["café"]
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-8-sig"])
+def test_excels_encodings_are_read(read, encoding):
+    table = read("a\tb €\r\ncafé\t1\r\n", encoding)
+    assert table.frame.to_dict("list") == {"a": ["café"], "b €": [1]}
+    assert any("cp1252" in note for note in table.notes) == (encoding == "cp1252")
+
+
+def test_other_encodings_take_the_option(read):
+    assert read("a,b\n温度,1\n", "gbk", encoding="gbk").frame["a"].tolist() == ["温度"]
+    with pytest.raises(InputError, match=r"not utf-8 text.*--encoding"):
+        read("a,b\n温度,1\n", "gbk", encoding="utf-8")
+
+
+@pytest.mark.parametrize(("suffix", "compress"), [("gz", gzip.compress), ("bz2", bz2.compress)])
+def test_compressed_text(tmp_path, monkeypatch, suffix, compress):
+    (path := tmp_path / f"birds.csv.{suffix}").write_bytes(compress(CLEAN.encode()))
+    assert_frame_equal(typed(path).frame, EXPECTED)
+    monkeypatch.setattr("gdmaps.compute.memory.SMALL", 0)
+    monkeypatch.setattr("gdmaps.compute.memory.available_bytes", lambda: 100)
+    with pytest.raises(MemoryError, match=r"birds\.csv"):
+        typed(path)
+
+
+@pytest.mark.parametrize(("suffix", "name"), [("dta", "Stata"), ("arff", "ARFF"), ("SAV", "SPSS")])
+def test_a_format_that_is_not_read_is_named(tmp_path, suffix, name):
+    (tmp_path / f"birds.{suffix}").write_text("@relation birds")
+    with pytest.raises(InputError, match=f"does not read {name} files"):
+        typed(tmp_path / f"birds.{suffix}")
+
+
+NUMBERS = "1.5 7 3\n2.5 4 9\n0.5 6 1\n"
+TREES = {"height": [1.5, 2.5, 0.5], "girth": [7, 4, 6], "mass": [3, 9, 1]}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "# seed = 1\n# height girth mass\n" + NUMBERS,
+        "# height,girth,mass\n" + NUMBERS.replace(" ", ","),
+        '"height" "girth" "mass"\n"1-01" 1.5 7 3\n"1-02" 2.5 4 9\n"1-03" 0.5 6 1\n',
+        'height girth mass kind\n  1.5   7   3\t"old oak"\n2.5  4   9\t"elm"\n0.5   6 1\t"a b"\n',
+        "height\tgirth\tmass\tsite, town\n" + NUMBERS.replace(" ", "\t").replace("\n", "\ta, b\n"),
+        "height,girth,mass,kind\n1.5,7,3,'Gala'\n2.5,4,9,\"Kent, UK\"\n0.5,6,1,'Gala'\n",
+        'height,girth,mass,"<u>a</u> ""b"" \'c\'"\n'
+        + NUMBERS.replace(" ", ",").replace("\n", ",x\n"),
+        'height,girth,mass\nHow tall?,How wide?,How heavy?\n"{""Id"":""Q1""}",Q2,Q3\n'
+        + NUMBERS.replace(" ", ","),
+        "height\tgirth\tmass\tkind\nc\tc\tc\td\n\t\t\tclass\n"
+        + NUMBERS.replace(" ", "\t").replace("\n", "\toak\n"),
+        "height,girth,mass\n-,-,-\n" + NUMBERS.replace(" ", ","),
+        "height,girth,mass,kind\n"
+        + NUMBERS.replace(" ", ",").replace("\n", ",oak\n")
+        + "1.5,6,4,Average\n",
+    ],
+)
+def test_other_programs_exports(read, text):
+    assert read(text).frame[list(TREES)].to_dict("list") == TREES
+
+
+def test_a_header_that_lacks_a_name_is_not_shifted_on_a_guess(read):
+    with pytest.raises(InputError, match="fewer names"):
+        read("height girth\n" + NUMBERS)
+
+
+def test_subtotals_go_but_a_rating_of_average_stays(read):
+    plots = ["".join(f"T{p}{i},{i}.5,Average\n" for i in range(4)) for p in "ab"]
+    text = "tree,mass,rating\n" + "".join(
+        f"{rows}Plot {p} Total,8,\n" for p, rows in enumerate(plots)
+    )
+    table = read(text + "Grand Total,16,\n")
+    assert (
+        table.frame.mass.tolist() == [0.5, 1.5, 2.5, 3.5] * 2
+        and "2 more as totals" in table.notes[0]
+    )
+    with pytest.raises(InputError, match=r"row 6 may add up.*--text 'tree'"):
+        read(text.removesuffix("Plot 1 Total,8,\n"))
+    assert len(read(text, text=("tree",)).frame) == 10
+
+
+def test_two_rows_of_names_are_joined(read):
+    frame = read(
+        "tree,Spring,,Autumn,\n,height,girth,height,girth\na,1.5,2,3,4\nb,2.5,3,4,5\n"
+    ).frame
+    assert list(frame) == ["tree", "Spring height", "Spring girth", "Autumn height", "Autumn girth"]
+
+
+def test_a_marker_in_a_column_of_times(read):
+    frame = read("at,x\n10:30,1\n0,2\n11:00,3\n", missing=("0",)).frame
+    np.testing.assert_equal(frame["at"].dt.total_seconds().tolist(), [37800, nan, 39600])
+
+
+def test_a_limit_is_not_to_be_made_missing(read):
+    with pytest.raises(InputError, match=r"row 3: '<0.30' is a limit") as raised:
+        read("lead,x\n1.5,1\n<0.30,2\n2.5,3\n")
+    assert "--missing" not in str(raised.value)
+
+
+def test_hidden_sheets_errors_and_merged_labels(tmp_path):
+    book = openpyxl.Workbook()
+    for row in [["kind", "mass"], ["gull", 1.5], [None, "#DIV/0!"], ["tern", 2.5], ["tern", 3]]:
+        book.active.append(row)
+    book.active.merge_cells("A2:A3")
+    book.copy_worksheet(book.active).sheet_state = "hidden"
+    book.save(tmp_path / "birds.xlsx")
+    table = typed(tmp_path / "birds.xlsx")
+    expected = {"kind": ["gull", "gull", "tern", "tern"], "mass": [1.5, nan, 2.5, 3]}
+    np.testing.assert_equal(table.frame.to_dict("list"), expected)
+    assert all(
+        said in " ".join(table.notes) for said in ("not 'Sheet Copy'", "merged", "'#DIV/0!'")
+    )
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_any_text_that_pandas_writes_comes_back(tmp_path, seed):
+    r = np.random.default_rng(seed)
+    words = ["x" + "".join(r.choice(list("ab ,;\t|\"'\né#"), 6)) + "z" for _ in range(4)]
+    frame = pd.DataFrame({"kind": r.choice(words, 30), "mass": r.normal(size=30).round(2)})
+    frame["eggs"], mark = r.integers(9, size=30), ",;\t|"[seed % 4]
+    frame.to_csv(tmp_path / "t.csv", sep=mark, decimal=".,"[seed % 8 > 4], index=False)
+    assert_frame_equal(typed(tmp_path / "t.csv").frame, frame)
 
 
 def test_no_header_keeps_the_first_row(read):
@@ -215,7 +339,8 @@ def test_codes_keep_their_digits(read):
 def test_labels_that_differ_in_case_merge_only_on_request(read):
     text = "a,b\nlow,1\nLow ,2\nLow,3\n"
     assert read(text).frame["a"].tolist() == ["low", "Low", "Low"]
-    assert "--ignore-case" in read(text).notes[0]
+    with pytest.raises(InputError, match=r"'low' as 'Low', give --ignore-case.*--match-case"):
+        read(text, ignore_case=None)
     assert read(text, ignore_case=True).frame["a"].tolist() == ["Low"] * 3
 
 
@@ -229,7 +354,7 @@ def test_booleans_times_and_line_breaks(read):
 def test_workbook_with_a_title_a_margin_and_notes(workbook):
     rows = [["Birds"], [], *([None, *row] for row in SHEET)]
     rows[2] += [None, "Key:"]
-    table = read_table(workbook(About=[["Counted in spring"]], Data=rows))
+    table = typed(workbook(About=[["Counted in spring"]], Data=rows))
     assert_frame_equal(table.frame, EXPECTED)
     assert table.rows.tolist() == [4, 5, 6]
     assert table.notes[0] == "Read sheet 'Data', not 'About' (--sheet)."
@@ -238,14 +363,24 @@ def test_workbook_with_a_title_a_margin_and_notes(workbook):
 def test_several_sheets_of_data_need_a_choice(workbook):
     path = workbook(Train=SHEET, Test=[["a", "b"], [1.234, "1,5"], [2.125, "2,5"]])
     with pytest.raises(ValueError, match=r"'Train', 'Test'.*--sheet"):
-        read_table(path)
-    frame = read_table(path, ReadOptions(sheet="Test")).frame
+        typed(path)
+    frame = typed(path, sheet="Test").frame
     assert frame.to_dict("list") == {"a": [1.234, 2.125], "b": [1.5, 2.5]}
 
 
 def test_parquet_keeps_types_and_a_named_index(tmp_path):
     EXPECTED.set_index("kind").to_parquet(tmp_path / "birds.parquet")
-    assert_frame_equal(read_table(tmp_path / "birds.parquet").frame, EXPECTED)
+    assert_frame_equal(typed(tmp_path / "birds.parquet").frame, EXPECTED)
+
+
+def test_parquet_keeps_long_ids_and_an_index_that_is_also_a_column(tmp_path):
+    ids = [2**60 + 1, None, 2**60 + 2]
+    frame = EXPECTED.assign(id=pd.array(ids, "Int64")).set_index("kind", drop=False)
+    frame.to_parquet(tmp_path / "pandas.parquet")
+    pq.write_table(pa.table({"id": ids}), tmp_path / "arrow.parquet")
+    assert list(typed(tmp_path / "pandas.parquet").frame) == [*EXPECTED, "id"]
+    for name in ("pandas", "arrow"):
+        assert typed(tmp_path / f"{name}.parquet").frame["id"].dropna().tolist() == ids[::2]
 
 
 def test_written_text_cannot_become_a_formula(tmp_path):

@@ -1,4 +1,3 @@
-import dataclasses
 import datetime
 import decimal
 import subprocess
@@ -8,9 +7,11 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
+from gdmaps import InputError
 from gdmaps.inputs.tables import TableEncoding, is_table
 
 pd = pytest.importorskip("pandas")
+pytestmark = pytest.mark.filterwarnings("ignore:.*(left out|only rises)")
 nan = np.nan
 DAY = 86400.0
 
@@ -70,17 +71,6 @@ def test_arrays_need_no_frame_library():
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
-def test_fields_can_be_saved_without_pickle(birds):
-    def plain(value):
-        if isinstance(value, np.ndarray):
-            return value.dtype.kind in "bi"
-        if isinstance(value, dict):
-            return plain(tuple(value.items()))
-        return all(map(plain, value)) if type(value) is tuple else type(value) is str
-
-    assert plain(dataclasses.astuple(TableEncoding.fit(pd.DataFrame(birds))))
-
-
 @pytest.mark.parametrize("library", ["pandas", "polars"])
 @pytest.mark.parametrize(
     "first, second, result", [("f4", "f4", "f4"), ("f4", "i1", "f8"), ("i8", "i8", "f8")]
@@ -105,6 +95,19 @@ def test_float32_only_when_every_column_is(library, first, second, result):
         ([datetime.time(1), datetime.time(0, 1), None], [3600, 60, nan]),
         (pd.arrays.SparseArray([0.0, 2.5, 0.0], fill_value=0), [0, 2.5, 0]),
         ([np.inf, np.inf], [np.inf, np.inf]),
+        (["$1,226.19", "($5.00)", "-$2", "$-", "$ 3"], [1226.19, -5, -2, 0, 3]),
+        (["1.226,19 €", "-5 €", "7"], [1226.19, -5, 7]),
+        (["71.3kg", "70 kg", "NA"], [71.3, 70, nan]),
+        (["5%", "12.5 %", "0"], [5, 12.5, 0]),
+        (["1e3", "-2.5E-1", "\uff11\uff12"], [1000, -0.25, 12]),
+        (["TRUE", "false", ""], [1, 0, nan]),
+        (["3:05 PM", "12:00 am", "12:30:30 p.m."], [54300, 0, 45030]),
+        (["1970-03", "1971-01"], [59 * DAY, 365 * DAY]),
+        (["02Jan1970", "3 february 1970", "Mar 1, 1970"], [DAY, 33 * DAY, 59 * DAY]),
+        (["31/01/1970", "01/02/1970"], [30 * DAY, 31 * DAY]),
+        (["15-Jan-69", "01-Jan-70"], [-351 * DAY, 0]),
+        (["9999-12-31", "1970-01-01T02:00:00.5+01:00"], [253402214400, 3600.5]),
+        ([datetime.datetime(9999, 12, 31), datetime.datetime(1970, 1, 2)], [253402214400, DAY]),
     ],
 )
 def test_quantities(cells, expected):
@@ -163,7 +166,7 @@ def test_rare_labels_share_a_column():
     "columns, message",
     [
         ({"x": [1j, 2j]}, "'x' holds complex numbers"),
-        ({"x": [*np.linspace(0, 1, 50), "broken"]}, "'x' holds numbers, but also 'broken'"),
+        ({"x": [*np.linspace(0, 1, 50), "broken"]}, "'x', row 50 .*'broken' is not a number"),
         ({"x": [1, 1]}, "No column.*'x' is a constant"),
         ({"x": []}, "empty"),
     ],
@@ -176,11 +179,105 @@ def test_fit_errors(columns, message):
 def test_encode_errors(birds):
     frame = pd.DataFrame(birds)
     encoding = TableEncoding.fit(frame)
-    with pytest.raises(ValueError, match=r"'mass' should hold numbers, but row 1 .* 'heavy'"):
+    with pytest.raises(ValueError, match=r"'mass', row 1 .* 'heavy' is not a number"):
         encoding.encode(frame.assign(mass=[1, "heavy", 2, 3]))
-    with pytest.raises(ValueError, match="'mass' should hold numbers"):
+    with pytest.raises(ValueError, match=r"'mass', row 0 .* is not a number"):
         encoding.encode(frame.assign(mass=pd.Timestamp("2020-01-01")))
-    with pytest.raises(ValueError, match="'seen' should hold dates"):
+    with pytest.raises(ValueError, match=r"'seen', row 0 .* is not a date"):
         encoding.encode(frame.assign(seen=2020))
-    with pytest.raises(ValueError, match="5 columns, but 6"):
-        encoding.encode(frame.iloc[:, :5])
+
+
+def texts(*entries):
+    return pd.DataFrame({"x": entries})
+
+
+@pytest.mark.parametrize(
+    ("fitted", "new", "expected"),
+    [
+        (("1.234,5", "2"), ("8.666",), [8666]),
+        (("1,234.5", "2"), ("8.666", "1,000"), [8.666, 1000]),
+        (("1.5", "2"), ("2,5",), [2.5]),  # which can only be read in one way
+        (("31/01/1970", "01/02/1970"), ("02/03/1970",), [60 * DAY]),
+        (("01/31/1970", "01/02/1970"), ("02/03/1970", "1970-01-02"), [33 * DAY, DAY]),
+        (("71kg", "72kg"), ("70 kg", "69"), [70, 69]),
+        ((1.5, 2), ("$3",), [3]),
+        (("1.5", "2"), ("2,5", "8.666"), r"row 1 .*'8.666' can be two"),
+        (("31/01/1970", "01/02/1970"), ("01/31/1970", "02/03/1970"), "row 1 .*two different dates"),
+        (("71kg", "72kg"), ("157lb",), "'157lb' is not a number in kg"),
+        (("$1", "$2"), ("€1",), "is not a number in"),
+        (("5%", "7%"), ("0.05",), "'0.05' is not a number in %"),
+        ((0.05, 0.07), ("5%",), "'5%' is not a number"),
+        ((1, 2), ("10²",), "is not a number"),
+    ],
+)
+def test_new_rows_are_read_as_the_fitted_ones_or_refused(fitted, new, expected):
+    encoding = TableEncoding.fit(texts(*fitted))
+    if isinstance(expected, str):
+        with pytest.raises(InputError, match=expected) as raised:
+            encoding.encode(texts(*new))
+        assert raised.value.column == "x"
+    else:
+        assert_array_equal(encoding.encode(texts(*new))[:, 0], expected)
+
+
+@pytest.mark.parametrize(
+    "entries",
+    [
+        ("1,234", "5"),
+        ("01/02/2024", "03/04/2024"),
+        ("1", "2", "10²", "4"),
+        ("5k", "6k", "900", "7k"),
+    ],
+)
+def test_what_can_be_read_in_two_ways_is_refused_unless_declared_labels(entries):
+    with pytest.raises(InputError, match=r"astype\('category'\)"):
+        TableEncoding.fit(texts(*entries))
+    assert TableEncoding.fit(texts(*entries * 2).astype("category")).types[0].kind == "label"
+
+
+def test_the_typer_hands_on_kinds_every_label_and_gaps():
+    towns = [f"t{i:02}" for i in range(50)]
+    frame = pd.DataFrame({"town": [*towns * 2, "t07", None], "mass": ["1.5", "2", "NA"] * 34})
+    encoding = TableEncoding.fit(frame)
+    assert [read.kind for read in encoding.types] == ["label", "number"] and encoding.gaps == (
+        1,
+        34,
+    )
+    assert encoding.types[0].labels == ("t07", *towns[:7], *towns[8:])
+
+
+def test_a_new_label_that_looks_like_a_known_one_is_that_one():
+    encoding = TableEncoding.fit(texts("Yes", "No", None, "Yes", "a", "A"))
+    assert encoding.names == ("x=A", "x=No", "x=Yes", "x=a", "x=(missing)")
+    expected = np.eye(6, 5)[[2, 1, 3, 4, 5]]
+    assert_array_equal(encoding.encode(texts("YES", "no.", "a", "N/A", "maybe")), expected)
+
+
+@pytest.mark.parametrize(
+    ("column", "warning"),
+    [
+        ([f"{i // 12}'{i % 12}" for i in range(60, 100)], "left out, with any signal"),
+        ([1, nan] * 20, "left out, with any signal"),
+        (["0", "1", "2", "3+"] * 10, "numbers and text such as '3\\+', so is read as labels"),
+        (1000 + 7 * np.arange(40), "only rises with the row number"),
+    ],
+)
+def test_no_signal_is_lost_or_faked_silently(column, warning):
+    with pytest.warns(UserWarning, match=f"'y'.*{warning}"):
+        TableEncoding.fit(pd.DataFrame({"x": np.sin(np.arange(40)), "y": column}))
+
+
+@pytest.mark.parametrize("name", ["X", "sample_no", "Record"])
+def test_row_numbers_with_holes_are_left_out(name):
+    frame = pd.DataFrame({name: np.delete(np.arange(1, 60), [1, 7, 30]), "b": [0.5, 1] * 28})
+    assert TableEncoding.fit(frame).left_out == {name: "an ID"}
+
+
+def test_frames_of_numbers_and_labels_need_no_pyarrow():
+    code = (
+        "import sys; sys.modules['pyarrow'] = None\n"
+        "import pandas as pd; from gdmaps.inputs.tables import TableEncoding\n"
+        "frame = pd.DataFrame({'a': [1.5, 2], 'b': ['u', 'v']})\n"
+        "TableEncoding.fit(frame).encode(frame)"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)

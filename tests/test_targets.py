@@ -1,13 +1,16 @@
 """Every way of writing y."""
 
 import tracemalloc
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from scores import assert_same
 from sklearn.datasets import load_diabetes, load_digits
 
+import gdmaps
 from gdmaps import GradientDiffusionMap
 
 
@@ -110,3 +113,38 @@ def test_many_outputs_and_many_labels(make, case):
     labels = make().fit(case.X, case.X[:, :3] > 0)
     assert labels.target_type_ == "multilabel"
     assert np.mean(labels.predict(case.Q) == (case.Q[:, :3] > 0)) > 0.9
+
+
+def test_decimals_are_numbers_and_a_mask_or_na_is_no_label(case, tmp_path):
+    def fit(y, X=case.X, **options):
+        return GradientDiffusionMap(random_state=0, **options).fit(X, y)
+
+    hidden, t = np.arange(300) % 3 == 0, case.t.round(3)
+    assert_same(fit([Decimal(str(value)) for value in t]).embedding_, fit(t).embedding_)
+    expected = fit(np.where(hidden, np.nan, case.y)).embedding_
+    assert_same(
+        fit(np.ma.array(np.where(hidden, 1 - case.y, case.y), mask=hidden)).embedding_, expected
+    )
+    model = fit(pd.Series(case.y, dtype="Int64").mask(hidden), unlabeled=pd.NA)
+    assert_same(model.embedding_, expected)
+    gdmaps.save(model, tmp_path / "model")
+    gaps = case.X > 2
+    assert_same(
+        fit(t, np.ma.array(case.X, mask=gaps)).embedding_,
+        fit(t, np.where(gaps, np.nan, case.X)).embedding_,
+    )
+
+
+@pytest.mark.parametrize("given", [list, pd.Series, pl.Series])
+def test_one_long_label_takes_no_room_in_the_other_rows(given, tmp_path):
+    X = np.random.default_rng(0).normal(size=(3000, 2))
+    y = ["x" * 20_000, *np.where(X[1:, 0] > 0, "a", "b").tolist()]
+    tracemalloc.start()
+    model = GradientDiffusionMap(2).fit(X, given(y), groups=given([y[0], *"pqr" * 999, "p", "q"]))
+    gdmaps.save(model, tmp_path / "model")
+    predicted = gdmaps.load(tmp_path / "model").predict(X)
+    assert len(gdmaps.explain.quality(model).by_group) == 4
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert np.mean(predicted == np.array(y, object)) > 0.95
+    assert peak < 1.5e8  # room for it in every row would be 2.4e8

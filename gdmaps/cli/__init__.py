@@ -1,5 +1,6 @@
 """The command line. Nothing heavy is imported until the arguments have been read."""
 
+import io
 import sys
 import warnings
 from collections.abc import Sequence
@@ -9,6 +10,8 @@ from gdmaps.cli.arguments import parser
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run `gdmaps embed` or `gdmaps apply`, and return the exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # its encoding may lack a column's letters
+        sys.stdout.reconfigure(errors="backslashreplace")
     options = parser().parse_args(arguments)
     try:
         from gdmaps.cli import commands

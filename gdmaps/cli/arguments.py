@@ -1,6 +1,7 @@
 """The command line's options."""
 
 import argparse
+import re
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -42,6 +43,14 @@ def parser() -> argparse.ArgumentParser:
     add("--target-type", choices=["auto", "classification", "regression"], default="auto")
     add("--unlabeled", default="auto", metavar="VALUE", help="the mark of no label, or None")
     add("--metric", choices=["euclidean", "cosine"], default="euclidean")
+    add(
+        "--scale",
+        type=str.lower,
+        choices=["auto", "yes", "no", "true", "false"],
+        default="auto",
+        metavar="{auto,yes,no}",
+        help="whether to standardise the columns (unless they share a unit)",
+    )
     add("--n-neighbors", type=int, default=15, metavar="K")
     add("--supervision", type=float, default=1.0, help="how far to lean on the target (1)")
     add("--tightness", type=float, default=1.0, help="how tight groups are in the picture (1)")
@@ -56,25 +65,33 @@ def parser() -> argparse.ArgumentParser:
     return top
 
 
+def _separator(given: str) -> str:
+    mark = {"tab": "\t", r"\t": "\t", "space": " "}.get(given, given)
+    if not re.fullmatch(r"[\t !#-~]", mark):
+        raise argparse.ArgumentTypeError(f"give one character, tab or space, not {given!r}")
+    return mark
+
+
 def _add_shared(command: argparse.ArgumentParser) -> None:
     add = command.add_argument
     add("--out", type=Path, required=True, metavar="OUT.csv", help="coordinates and predictions")
     add("--png", type=Path, metavar="OUT.png", help="write the picture")
     add("--id", metavar="COLUMN", help="a column that names the rows")
     add("--n-jobs", type=int, default=-1, metavar="N", help="threads (all cores)")
-    add("--quiet", action="store_true", help="show no progress")
+    add("--quiet", action="store_true", help="show no progress on the terminal")
 
 
 def _add_reading(command: argparse.ArgumentParser) -> None:
     add = command.add_argument_group("reading, for files that are ambiguous").add_argument
     add("--sheet", help="a worksheet's name, or its number from 1")
-    add("--separator", help="one character, tab or space")
+    add("--separator", type=_separator, help="one character, tab or space")
     add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark: . or ,")
     add("--header-row", type=int, metavar="N", help="the row of column names, from 1")
     add("--no-header", action="store_true", help="call the columns column_1, column_2, ...")
     add("--missing", action="append", default=[], metavar="VALUE", help="marks a missing entry")
     add("--text", help="columns to read as labels", **_MANY)
-    add("--encoding", default="utf-8")
+    add("--encoding", help="of text that is not UTF-8, UTF-16 or Windows-1252")
     add("--day-first", action="store_const", const=True, help="01/02/2024 is in February")
     add("--month-first", action="store_const", const=False, dest="day_first")
-    add("--ignore-case", action="store_true", help="merge labels that differ only in case")
+    add("--ignore-case", action="store_const", const=True, help="Yes and yes are one label")
+    add("--match-case", action="store_const", const=False, dest="ignore_case", help="they are two")

@@ -1,43 +1,62 @@
 """`gdmaps embed` and `gdmaps apply`. Each returns the lines of its summary."""
 
+import sys
 from argparse import Namespace
-from collections.abc import Callable
-from contextlib import ExitStack
-from pathlib import Path
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 import gdmaps
-from gdmaps.atomic import replacing
-from gdmaps.cli.source import find, in_terms_of, listed, read, row_names
+from gdmaps.cli.outputs import check_outputs, write_all
+from gdmaps.cli.source import find, in_terms_of, opened, row_names
+from gdmaps.cli.summary import how_columns_were_used, what_was_learnt, what_was_read
 from gdmaps.errors import InputError, blaming
-from gdmaps.explain import importances, quality, report
+from gdmaps.explain import report
 from gdmaps.explain.predictions import predictions
-from gdmaps.files import Table, write_csv
+from gdmaps.files import ReadOptions, Table, write_csv
+from gdmaps.inputs.column_type import ColumnType
+from gdmaps.inputs.schema import Schema
 
 PNG = {"format": "png", "dpi": 150}
+SCALES = {"auto": "auto", "yes": True, "true": True, "no": False, "false": False}
 
 
 def embed(options: Namespace) -> list[str]:
     """Fit a picture to a file, and write what was asked for."""
-    _check_outputs([options.file], [options.out, options.png, options.report, options.save])
+    check_outputs([options.file], options)
     figures: Any = _plotting() if options.png or options.report else None
-    table, adata = read(options, [name for name in (options.id, options.group) if name])
+    table, reading, adata = opened(options)
     targets = find(table, options.target, "which --target names")
-    group = find(table, [options.group], "which --group names")[0] if options.group else None
+    group = find(table, [options.group] if options.group else [], "which --group names")
     names = row_names(table, adata, options.id)
     if options.id and names.name in targets:
         raise InputError(
             f"{table.path}: column {names.name!r} is both --id and --target.", column=names.name
         )
-    X = _features(table, adata, options, [*targets, group, names.name if options.id else "row_id"])
+    features = _features(
+        table, adata, options, [*targets, *group, names.name if options.id else "row_id"]
+    )
+    if adata is None:
+        table = _typed(
+            table,
+            options,
+            replace(reading, text=(*reading.text, *group)),
+            features + targets + group,
+        )
     y = table.frame[targets[0] if len(targets) == 1 else targets]
-    with in_terms_of(table, options, y=targets, groups=[group or ""]):
-        models = _fit(options, X, y, None if group is None else table.frame[group])
+    with in_terms_of(table, options, y=targets, groups=group):
+        X = (
+            table.frame[features]
+            if adata is None
+            else gdmaps.anndata.matrix_of(adata, options.layer, options.use_rep)
+        )
+        models = _fit(options, X, y, table.frame[group[0]] if group else None)
     model = models[0]
-    if adata is not None:
+    if adata is None:
+        _remember_spelling(model, table)
+    else:
         gdmaps.anndata.remember_source(model, adata, options.layer, options.use_rep)
 
     coordinates = [_coordinates(fitted, fitted.embedding_) for fitted in models]
@@ -45,40 +64,35 @@ def embed(options: Namespace) -> list[str]:
         [names, table.frame[targets], *coordinates, pd.DataFrame(predictions(model))], axis=1
     )
     title = f"{table.path.name} by {', '.join(targets)}"
-    written = _write_all({
-        options.out: lambda path: write_csv(_distinct_headers(result), path),
-        options.png: lambda path: figures.overview(model, X).savefig(path, **PNG),
-        options.report: lambda path: report(model, X, names=names, title=title).save(path),
-        options.save: lambda path: gdmaps.save(model, path),
-    })  # fmt: skip
-    return [*_what_was_read(table, X), *_what_was_learnt(model, targets), written]
+    written = write_all([
+        (options.out, lambda path: write_csv(_distinct_headers(result), path)),
+        (options.png, lambda path: figures.overview(model, X).savefig(path, **PNG)),
+        (options.report, lambda path: report(model, X, names=names, title=title).save(path)),
+        (options.save, lambda path: gdmaps.save(model, path)),
+    ])  # fmt: skip
+    said = [*what_was_read(table, X), *how_columns_were_used(model, X)]
+    return [*said, *what_was_learnt(model, targets), written]
 
 
 def apply(options: Namespace) -> list[str]:
     """Place a file's rows in a saved model."""
-    _check_outputs([options.file, options.model], [options.out, options.png])
+    check_outputs([options.file, options.model], options)
     figures: Any = _plotting() if options.png else None
     model = gdmaps.load(options.model).set_params(n_jobs=options.n_jobs)
-    schema = model.fitted_.space.schema
-    encoding = schema.table
-    kinds = dict(zip(encoding.columns, encoding.kinds, strict=True)) if encoding else {}
-    labels = [name for name, kind in kinds.items() if kind == "label"]
-    table, adata = read(options, labels + [options.id] * bool(options.id))
+    table, reading, adata = opened(options)
+    names = row_names(table, adata, options.id)
     if adata is None:
-        needed = [name for name in schema.columns if kinds.get(name) != "left out"]
-        X = table.frame[find(table, needed, "which the model needs")].set_axis(needed, axis=1)
-        X = X.reindex(columns=encoding.columns) if encoding else X.to_numpy()
+        table, X = _as_fitted(table, reading, model.fitted_.space.schema)
     with in_terms_of(table, options):
         X = X if adata is None else gdmaps.anndata.query_matrix(adata, model)
         placed, verdicts = model.transform(X), pd.DataFrame(predictions(model, X))
-    names = row_names(table, adata, options.id)
     result = pd.concat([names, _coordinates(model, placed), verdicts], axis=1)
-    written = _write_all({
-        options.out: lambda path: write_csv(_distinct_headers(result), path),
-        options.png: lambda path: figures.new_rows(model, X).figure.savefig(path, **PNG),
-    })  # fmt: skip
+    written = write_all([
+        (options.out, lambda path: write_csv(_distinct_headers(result), path)),
+        (options.png, lambda path: figures.new_rows(model, X).figure.savefig(path, **PNG)),
+    ])  # fmt: skip
     outside = f"Rows outside the fitted data (outside > 1): {(verdicts['outside'] > 1).sum():,}."
-    return [*_what_was_read(table, X), outside, written]
+    return [*what_was_read(table, X), outside, written]
 
 
 def _plotting() -> Any:
@@ -88,19 +102,53 @@ def _plotting() -> Any:
     return plot
 
 
-def _features(table: Table, adata: Any, options: Namespace, reserved: list[Any]) -> Any:
+def _features(table: Table, adata: Any, options: Namespace, reserved: list[Any]) -> list[str]:
+    """The names of the columns to predict from; none for an AnnData, which has its own matrix."""
     if adata is not None:
         if options.keep or options.drop:
             raise InputError(f"{table.path}: --keep and --drop are for tables; subset genes first.")
-        with in_terms_of(table, options):
-            return gdmaps.anndata.matrix_of(adata, options.layer, options.use_rep)
+        return []
     if options.layer or options.use_rep:
         raise InputError(f"{table.path}: --layer and --use-rep are for h5ad files.")
     unwanted = {*reserved, *find(table, options.drop, "which --drop names")}
     wanted = find(table, options.keep, "which --keep names") or table.frame.columns
     if not (columns := [name for name in dict.fromkeys(wanted) if name not in unwanted]):
         raise InputError(f"{table.path}: no column is left to predict the target from.")
-    return table.frame[columns]
+    return columns
+
+
+def _typed(table: Table, options: Namespace, reading: ReadOptions, names: list[str]) -> Table:
+    """Those columns, typed. Class codes such as 7.1 and 7.10 stay as they were written."""
+    typed = replace(table, frame=table.frame[list(dict.fromkeys(names))]).typed(reading)
+    for name in find(table, options.target, "") if options.target_type == "classification" else ():
+        values = typed.frame[name]
+        written = table.frame[name][values.notna()]
+        if values.dtype.kind == "f" and (values % 1).any() and written.nunique() > values.nunique():
+            typed.frame[name] = written.astype(object)
+    return typed
+
+
+def _remember_spelling(model: Any, table: Table) -> None:
+    """The model was fitted on typed columns. Tell it how the file spelt them."""
+    schema = model.fitted_.space.schema
+    pairs = zip(schema.table.types, table.types, strict=False)  # the features come first
+    types = tuple(replace(spelt, kind=own.kind, labels=own.labels) for own, spelt in pairs)
+    schema = replace(schema, table=replace(schema.table, types=types))
+    model.fitted_ = model.fitted_.with_schema(schema)
+
+
+def _as_fitted(table: Table, reading: ReadOptions, schema: Schema) -> tuple[Table, Any]:
+    """The table read by the model's own types, and its rows in the model's columns."""
+    types = schema.table.types if schema.table else [ColumnType("number")] * schema.count
+    needed = {
+        name: t for name, t in zip(schema.columns, types, strict=True) if t.kind != "left out"
+    }
+    found = find(table, list(needed), "which the model needs")
+    table = replace(table, frame=table.frame[found]).typed(reading, list(needed.values()))
+    X = table.frame.set_axis(list(needed), axis=1).reindex(columns=schema.columns)
+    if schema.table is None:
+        return table, X.to_numpy(np.float64, na_value=np.nan)
+    return table, X if schema.by_name else X.set_axis(range(schema.count), axis=1)
 
 
 def _fit(options: Namespace, X: Any, y: Any, groups: Any) -> list[Any]:
@@ -111,7 +159,8 @@ def _fit(options: Namespace, X: Any, y: Any, groups: Any) -> list[Any]:
     if marker not in (None, "auto") and np.asarray(y[:1]).dtype.kind in "iuf":
         with blaming("unlabeled"):
             marker = pd.to_numeric(marker)
-    parameters |= {"unlabeled": marker, "verbose": not options.quiet}
+    parameters |= {"unlabeled": marker, "scale": SCALES[options.scale]}
+    parameters["verbose"] = not options.quiet and sys.stderr.isatty()
     if options.diffusion is None and not options.no_picture:
         layout = gdmaps.GradientLayout(tightness=options.tightness, **parameters)
         return [layout.fit(X, y, groups=groups)]
@@ -134,50 +183,3 @@ def _distinct_headers(result: pd.DataFrame) -> pd.DataFrame:
     """The file's own columns, which come first, keep their names; ours give way."""
     repeats = zip(result.columns, result.columns.duplicated(), strict=True)
     return result.set_axis([f"gdmaps_{name}" if again else name for name, again in repeats], axis=1)
-
-
-def _check_outputs(inputs: list[Path], outputs: list[Path | None]) -> None:
-    taken = list(inputs)
-    for path in filter(None, outputs):
-        for other in taken:
-            both = path.exists() and other.exists()
-            if path.resolve() == other.resolve() or (both and path.samefile(other)):
-                role = "an input" if other in inputs else "named for two outputs"
-                raise InputError(
-                    f"{path} is {role}, and would be overwritten. Choose another name."
-                )
-        if path.is_dir() or not path.parent.is_dir():
-            raise InputError(f"{path} cannot be written: name a file in a folder that exists.")
-        taken.append(path)
-
-
-def _write_all(writers: dict[Path | None, Callable[[Path], object]]) -> str:
-    """No file appears until every one has been written."""
-    with ExitStack() as stack:
-        for path, write in writers.items():
-            if path is not None:
-                write(stack.enter_context(replacing(path)))
-    return f"Wrote {', '.join(str(path) for path in writers if path)}."
-
-
-def _what_was_read(table: Table, X: Any) -> list[str]:
-    return [
-        f"Read {X.shape[0]:,} rows and {X.shape[1]:,} feature columns from {table.path}.",
-        *table.notes,
-    ]
-
-
-def _what_was_learnt(model: Any, targets: list[str]) -> list[str]:
-    left_out = [f"{name!r} ({reason})" for name, reason in model.left_out_.items()]
-    more = f" and {len(left_out) - 12} more" * (len(left_out) > 12)
-    lines = [f"Left out: {', '.join(left_out[:12])}{more}."] if left_out else []
-    if model.target_type_ is None:
-        return [*lines, "The target was not used, since --supervision is 0."]
-    kind = "numbers" if model.target_type_ == "regression" else "yes-or-no labels"
-    if model.target_type_ == "classification":
-        kind = f"{len(model.classes_)} classes ({listed(model.classes_.tolist(), 6)})"
-    unlabelled = int((~model.fitted_.record.target.labelled).sum())
-    without = f"; {unlabelled:,} rows have no label" if unlabelled else ""
-    top = (f"{name!r} {share:.0%}" for name, share in importances(model).top(5).items())
-    lines += [f"Read the target {listed(targets)} as {kind}{without}.", str(quality(model))]
-    return [*lines, f"Top columns: {', '.join(top)}."]

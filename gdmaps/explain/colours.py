@@ -8,7 +8,7 @@ import numpy as np
 from gdmaps.compute.transfer import on_host
 from gdmaps.errors import InputError, Parameter
 from gdmaps.inputs.record import Record
-from gdmaps.inputs.targets import is_categorical, is_missing, plain_dtype
+from gdmaps.inputs.targets import as_array, is_categorical, is_missing, plain_dtype
 
 # Okabe and Ito's palette without its black, then five of Paul Tol's: both suit colour blindness.
 PALETTE = (
@@ -28,7 +28,7 @@ class Colouring:
     @classmethod
     def of(cls, given: Any) -> "Colouring":
         """Text, booleans, categoricals and a few whole numbers are classes."""
-        values = np.asarray(on_host(given))
+        values = as_array(on_host(given))
         if values.ndim != 1:
             raise InputError(
                 Parameter("color"), f" needs one value for each row, but has shape {values.shape}."

@@ -166,7 +166,8 @@ def _scores(fitted: FittedModel[Any], rng: np.random.Generator) -> tuple[Scores,
     by_group = {}
     if record.groups is not None and record.group_names is not None:
         groups = record.groups[rows]
-        by_group = {record.group_names[g].item(): scores(groups == g) for g in np.unique(groups)}
+        names = record.group_names.tolist()
+        by_group = {names[g]: scores(groups == g) for g in np.unique(groups)}
     return scores(np.arange(len(rows))), by_group
 
 

@@ -1,94 +1,90 @@
 """From a file to a data frame."""
 
-import os
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from pyarrow import ArrowException, parquet
+from python_calamine import CalamineError
 
-from gdmaps.errors import InputError
-from gdmaps.files.columns import type_columns
+from gdmaps.errors import InputError, InPython, OnCommandLine, Part, Row
+from gdmaps.files.delimited import text_grid
 from gdmaps.files.extent import find_table
-from gdmaps.files.grid import sheet_grid, text_grid
-from gdmaps.files.missing import settle_markers
-from gdmaps.files.options import ReadOptions
+from gdmaps.files.grid import ReadOptions
+from gdmaps.files.markers import suspect_markers
+from gdmaps.files.workbook import sheet_grid
+from gdmaps.inputs.column_type import NEVER_LABELS, ColumnType
+from gdmaps.inputs.frames.typer import type_columns
 
-_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_UNREAD = {".dta": "Stata", ".sav": "SPSS", ".arff": "ARFF", ".sas7bdat": "SAS", ".rds": "R"}
+_UNREAD |= {".mat": "MATLAB", ".json": "JSON", ".npz": "NumPy", ".zip": "zip", ".xz": "xz"}
 
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """A table read from a file.
-
-    Attributes
-    ----------
-    path : Path
-    frame : pandas.DataFrame
-        Typed columns with distinct names, indexed from 0.
-    rows : ndarray of shape (n_rows,)
-        The file row of each row of the frame, counting from 1 as a spreadsheet does.
-    notes : list of str
-        What was skipped, assumed or converted, a sentence each, for the user to check.
-    """
+    """A frame, the file's number for each row, notes for the user, and the columns' types."""
 
     path: Path
     frame: pd.DataFrame
     rows: np.ndarray
     notes: list[str]
+    types: tuple[ColumnType, ...] = ()
 
-    def locate(self, position: int, column: str | None = None) -> str:
-        """Name a row of the frame for a message: ``birds.csv: column 'mass', row 7``."""
-        where = "" if column is None else f"column {column!r}, "
-        return f"{self.path}: {where}row {self.rows[position]}"
+    def typed(self, options: ReadOptions, known: Sequence[ColumnType] = ()) -> "Table":
+        """The same with its text read: by a fit's types, if they are known."""
+        declared = {*options.missing, *(word for t in known for word in t.missing)} - {
+            *NEVER_LABELS
+        }
+        hints = options if known else replace(options, missing=(*options.missing, *NEVER_LABELS))
+        try:
+            types, converted, notes = type_columns(self.frame, hints, known)
+            names = enumerate(self.frame)
+            columns = {n: converted[j] if j in converted else self.frame[n] for j, n in names}
+            notes += suspect_markers(columns, bool(declared))
+        except InputError as error:
+            raise error.restated(f"{self.path}: {error.worded(self.word)}") from error
+        return replace(self, frame=pd.DataFrame(columns), notes=self.notes + notes, types=types)
+
+    def word(self, part: Part) -> str:
+        """A piece of an error's message, for someone who has the file before them."""
+        if isinstance(part, InPython | OnCommandLine):
+            return part.text * isinstance(part, OnCommandLine)
+        return f"row {self.rows[part.position]}" if isinstance(part, Row) else str(part)
 
 
-def read_table(path: str | os.PathLike[str], options: ReadOptions | None = None) -> Table:
-    """Read a workbook or a Parquet file, by its extension, or else delimited text.
-
-    Raises
-    ------
-    InputError
-        If the file is unreadable or ambiguous. The message is one line that names the file,
-        the cause and the option that settles it.
-    """
-    path, options = Path(path), options or ReadOptions()
-    notes: list[str] = []
+def read_table(path: Path, options: ReadOptions) -> Table:
+    """A workbook or a Parquet file, by its extension, or else delimited text. Text stays text."""
+    suffix, notes = path.suffix.lower(), list[str]()
     try:
-        if path.suffix.lower() in (".parquet", ".pq"):
-            frame = _read_parquet(path, options)
-            rows = np.arange(1, len(frame) + 1)
-        else:
-            read = sheet_grid if path.suffix.lower() in _WORKBOOKS else text_grid
-            extent = find_table(read(path, options, notes), options, notes)
-            frame, rows = type_columns(extent, options, notes), extent.rows
-        if unknown := [name for name in options.text if name not in frame]:
+        path.stat()  # for a plain "No such file"
+        if suffix in _UNREAD:
             raise InputError(
-                f"--text names {unknown[0]!r}, which is not a column.",
-                column=unknown[0],
-                parameter="text",
+                f"gdmaps does not read {_UNREAD[suffix]} files. Save the table as CSV."
             )
-        settle_markers(frame, rows, options, notes)
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror or str(error).splitlines()[0]}.") from error
+        if suffix in (".parquet", ".pq"):
+            return Table(path, frame := _read_parquet(path), np.arange(len(frame)) + 1, notes)
+        grid = (sheet_grid if suffix in WORKBOOKS else text_grid)(path, options, notes)
+        columns, rows = find_table(grid, options, notes)
     except InputError as error:
-        raise error.restated(f"{path}: {' '.join(str(error).splitlines())}") from error
-    except ValueError as error:  # pyarrow's, for a file that is not Parquet
-        raise InputError(f"{path}: {' '.join(str(error).splitlines())}") from error
+        raise error.restated(f"{path}: {error}") from error
+    except (OSError, ArrowException, CalamineError) as error:
+        cause = getattr(error, "strerror", None) or str(error).splitlines()[0].rstrip(".")
+        raise InputError(f"{path}: it cannot be read as a {suffix} file ({cause}).") from error
+    except (UnicodeError, LookupError) as error:
+        cause = f"it is not {options.encoding or 'known'} text. Give the right --encoding."
+        raise InputError(f"{path}: {cause}", parameter="encoding") from error
+    frame = pd.DataFrame({name: pd.arrays.ArrowExtensionArray(c) for name, c in columns.items()})
     return Table(path, frame, rows, notes)
 
 
-def _read_parquet(path: Path, options: ReadOptions) -> pd.DataFrame:
-    path.stat()  # For a plain "No such file", which pyarrow does not give.
-    frame = pd.read_parquet(path)
-    if frame.empty:
-        raise InputError("it is empty.")
+def _read_parquet(path: Path) -> pd.DataFrame:
+    frame = parquet.read_table(path).to_pandas(integer_object_nulls=True)  # long IDs stay exact
     # A named or non-integer index is data that pandas stored; row numbers are not.
     is_data = any(frame.index.names) or frame.index.dtype.kind not in "iu"
-    frame = frame.reset_index(drop=not is_data).rename(columns=str)
-    for name, column in frame.items():
-        if options.missing and column.dtype.kind == "O":
-            frame[name] = column = column.mask(column.astype(str).isin(options.missing))
-        if name in options.text:
-            frame[name] = column.astype("category")
-    return frame
+    frame = frame.reset_index(drop=not is_data, allow_duplicates=True).rename(columns=str)
+    if frame.empty:
+        raise InputError("it is empty.")
+    return frame.loc[:, ~frame.columns.duplicated(keep="last")]

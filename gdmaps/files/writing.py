@@ -1,8 +1,7 @@
 """CSV files that are safe to open in a spreadsheet."""
 
-import os
 import re
-from typing import Any
+from pathlib import Path
 
 import pandas as pd
 
@@ -16,24 +15,17 @@ _FORMULA = re.compile(
 )
 
 
-def write_csv(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
-    """Write a frame, without its index, as UTF-8. The file appears whole or not at all.
-
-    Text that a spreadsheet would run as a formula, in an entry or a column name, gets an
-    apostrophe in front. Numbers, negative ones too, are written as they are.
-    """
-    safe = frame.copy(deep=False)
-    for position, dtype in enumerate(frame.dtypes):
+def write_csv(frame: pd.DataFrame, path: Path) -> None:
+    """Write UTF-8, with tabs to a .tsv. Text that would run as a formula gets an apostrophe."""
+    safe = frame.rename(columns=_defuse)
+    for j, dtype in enumerate(frame.dtypes):
         if dtype.kind not in "biufM":
-            safe.isetitem(position, frame.iloc[:, position].astype(object).map(_defuse))
-    safe.columns = [_defuse(str(name)) for name in frame.columns]
-
+            safe.isetitem(j, frame.iloc[:, j].astype(object).map(_defuse, na_action="ignore"))
     with replacing(path) as partial:
         # With this line end the csv module quotes both kinds of line break inside an entry.
-        safe.to_csv(partial, index=False, lineterminator="\r\n")
+        mark = "\t" if path.suffix.lower() == ".tsv" else ","
+        safe.to_csv(partial, sep=mark, index=False, lineterminator="\r\n")
 
 
-def _defuse(entry: Any) -> str | None:
-    if pd.api.types.is_scalar(entry) and pd.isna(entry):
-        return None
+def _defuse(entry: object) -> str:
     return _FORMULA.sub("'", str(entry))

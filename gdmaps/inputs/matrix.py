@@ -18,6 +18,9 @@ LARGEST = 1e150  # squares of anything larger overflow
 
 def as_matrix(X: Any, names: tuple[str, ...] | None, least_rows: int) -> Matrix:
     """X as float32 or float64. NaN marks a missing entry; the caller's data is never written to."""
+    if np.ma.is_masked(X):
+        with blaming("X"):
+            X = X.astype(np.result_type(X.dtype, np.float32)).filled(np.nan)
     if not on_gpu(X):
         with blaming("X"):
             X = check_array(

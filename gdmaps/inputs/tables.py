@@ -3,15 +3,18 @@
 pandas is optional, so it is imported only once a frame is in hand.
 """
 
-from __future__ import annotations
-
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from gdmaps.errors import InputError
+from gdmaps.inputs.column_type import ColumnType, Hints
+
+MAX_LABELS = 32
+MISSING, OTHER = "(missing)", "(other)"
 
 
 def is_table(X: Any) -> bool:
@@ -29,149 +32,109 @@ def named(X: Any) -> Any:
 
 
 def _is_frame_of(library: str, X: Any) -> bool:
-    return isinstance(X, getattr(sys.modules.get(library), "DataFrame", ()))
+    return library in sys.modules and isinstance(X, getattr(sys.modules[library], "DataFrame", ()))
 
 
 @dataclass(frozen=True, eq=False)
 class TableEncoding:
-    """How the columns of a data frame become columns of numbers.
+    """How the columns of a data frame are read, and become the columns of a matrix.
 
-    Numbers and booleans pass through, dates and durations become seconds, and a missing
-    entry among them is NaN. Labels become one-hot columns: the 32 commonest, ``(other)`` if
-    there were more, and ``(missing)`` if some were missing. A label that has no column
-    gives zeros, equally far from every known label.
+    Dates and durations become seconds, and a gap among them or among numbers is NaN. A label that
+    has no one-hot column gives zeros, equally far from every known label.
 
-    Attributes
-    ----------
-    columns : tuple of str
-        Names of the original columns.
-    kinds : tuple of str
-        For each original column: "number", "date", "duration", "label" or "left out".
-    labels : tuple of tuple of str
-        For each original column, the labels of its one-hot columns.
-    source : ndarray of shape (width,)
-        Position of the original column behind each encoded column.
-    names : tuple of str
-        Name of each encoded column.
-    indicator : ndarray of bool of shape (width,)
-        True for one-hot columns.
-    left_out : dict of str to str
-        The columns that cannot help, each with the reason.
-
-    Examples
-    --------
-    >>> import pandas as pd
-    >>> frame = pd.DataFrame({"tag": ["a", "b", "c"], "kg": [3.5, 4, 5], "sex": ["f", "m", "f"]})
-    >>> encoding = TableEncoding.fit(frame)
-    >>> encoding.names, encoding.left_out
-    (('kg', 'sex=f', 'sex=m'), {'tag': 'an ID'})
-    >>> encoding.encode(frame[:1])
-    array([[3.5, 1. , 0. ]])
+    one_hot : for each column of labels, the 32 commonest, OTHER if there were more, and MISSING
+        if there were gaps
+    gaps : how many entries each column lacked; None in a model from format version 1, whose
+        types also list only the labels in `one_hot`
+    left_out : the columns that cannot help, each with the reason
     """
 
     columns: tuple[str, ...]
-    kinds: tuple[str, ...]
-    labels: tuple[tuple[str, ...], ...]
-    source: np.ndarray
-    names: tuple[str, ...]
-    indicator: np.ndarray
+    types: tuple[ColumnType, ...]
+    one_hot: tuple[tuple[str, ...], ...]
+    gaps: tuple[int, ...] | None
     left_out: dict[str, str]
 
     @classmethod
-    def fit(cls, frame: Any) -> TableEncoding:
-        """Choose an encoding for each column of a pandas or Polars frame."""
+    def fit(cls, frame: Any) -> "TableEncoding":
+        """Type the columns of a pandas or Polars frame, and choose those to use."""
         if 0 in frame.shape:
             raise InputError(f"The table is empty: its shape is {frame.shape}.", parameter="X")
         frame = _to_pandas(frame)
-        from gdmaps.inputs.column_kinds import choose_encodings
+        from gdmaps.inputs.frames import labels, typer, usable
 
-        columns = tuple(map(str, frame.columns))
-        encodings = choose_encodings(frame)
-        left_out = {
-            name: chosen.reason
-            for name, chosen in zip(columns, encodings, strict=True)
-            if chosen.reason
-        }
-        if all(chosen.reason for chosen in encodings):
-            reasons = [f"{name!r} is {reason}" for name, reason in list(left_out.items())[:5]]
-            raise InputError(
-                f"No column of the table can be used: {', '.join(reasons)}.", parameter="X"
-            )
-        kinds, labels, _ = zip(*encodings, strict=True)
-        return cls.of(columns, kinds, labels, left_out)
+        typed, columns = typer.type_columns(frame, Hints()), tuple(map(str, frame.columns))
+        reasons = usable.left_out_reasons(frame, typed)
+        if len(reasons) == len(columns):
+            causes = ", ".join(f"{columns[j]!r} is {why}" for j, why in list(reasons.items())[:5])
+            raise InputError(f"No column of the table can be used: {causes}.", parameter="X")
+        types, one_hot = list(typed.types), [tuple[str, ...]()] * len(columns)
+        gaps = frame.isna().to_numpy().sum(axis=0)
+        for j, values in typed.converted.items():
+            gaps[j] = sys.modules["pandas"].isna(values).sum()
+            if types[j].kind == "label" and j not in reasons:
+                types[j] = replace(types[j], labels=tuple(labels.commonest_first(values)))
+                own = sorted([x for x in types[j].labels if x not in (OTHER, MISSING)][:MAX_LABELS])
+                more = [OTHER] * (len(own) < len(types[j].labels))
+                one_hot[j] = (*own, *more, *[MISSING] * bool(gaps[j]))
+        types = [ColumnType("left out") if j in reasons else t for j, t in enumerate(types)]
+        left_out = {columns[j]: reason for j, reason in reasons.items()}
+        return cls(columns, tuple(types), tuple(one_hot), tuple(gaps.tolist()), left_out)
 
-    @classmethod
-    def of(
-        cls,
-        columns: tuple[str, ...],
-        kinds: tuple[str, ...],
-        labels: tuple[tuple[str, ...], ...],
-        left_out: dict[str, str],
-    ) -> TableEncoding:
-        """The encoding that follows from each column's kind and labels."""
-        spread = [
-            [] if kind == "left out" else [f"{name}={label}" for label in own] or [name]
-            for name, kind, own in zip(columns, kinds, labels, strict=True)
-        ]
-        source = np.repeat(np.arange(len(columns)), list(map(len, spread)))
-        names = tuple(name for own in spread for name in own)
-        return cls(
-            columns, kinds, labels, source, names, np.equal(kinds, "label")[source], left_out
-        )
+    @cached_property
+    def source(self) -> np.ndarray:
+        """The position of the frame's column behind each column of the matrix."""
+        used = np.array([read.kind != "left out" for read in self.types])
+        return np.repeat(np.arange(len(used)), used * [len(own) or 1 for own in self.one_hot])
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        """The name of each column of the matrix."""
+        used = ((self.columns[j], self.one_hot[j]) for j in np.unique(self.source))
+        return tuple(n for name, own in used for n in [f"{name}={x}" for x in own] or [name])
+
+    @property
+    def indicator(self) -> np.ndarray:
+        """Which columns of the matrix are one-hot."""
+        return np.array([bool(own) for own in self.one_hot])[self.source]
 
     def encode(self, frame: Any) -> np.ndarray:
-        """Encode a frame whose columns are in the fitted order.
+        """The matrix of a frame whose columns are in the fitted order.
 
-        Returns
-        -------
-        ndarray of shape (n_rows, width)
-            float32 if every column of the frame is, else float64. It may share memory with
-            the frame, so do not write to it.
+        It is float32 if every column is. It may share memory with the frame, so do not write to it.
         """
-        if frame.shape[1] != len(self.columns):
-            raise InputError(
-                f"The table has {frame.shape[1]} columns, but {len(self.columns)} were fitted.",
-                parameter="X",
-            )
-        only_numbers = set(self.kinds) <= {"number", "left out"}
-        if only_numbers and _is_frame_of("polars", frame):
-            dtypes = {str(dtype) for dtype in set(frame.dtypes)}
-            if dtypes <= {"Float64", "Int64"} or dtypes == {"Float32"}:
-                values = (frame[:, self.source] if self.left_out else frame).to_numpy()
-                return values if values.dtype.kind == "f" else values.astype(np.float64)
-
         frame = _to_pandas(frame)
-        from gdmaps.inputs.column_values import as_floats, numeric_mask, one_hot
+        from gdmaps.inputs.frames import stored, typer
 
-        is_float32 = all(str(d).lower() in ("float32", "float[pyarrow]") for d in set(frame.dtypes))
-        dtype = np.float32 if is_float32 else np.float64
+        converted = typer.type_columns(frame, Hints(), self.types).converted
+        single = all(str(d).lower() in ("float32", "float[pyarrow]") for d in set(frame.dtypes))
         # Columns that are numbers already move as one block; a loop over 20,000 would be slow.
-        ready = numeric_mask(frame)[self.source]
-        if not only_numbers:
-            ready &= np.array([self.kinds[position] == "number" for position in self.source])
+        ready = ~np.isin(self.source, list(converted))
         block = frame if ready.sum() == frame.shape[1] else frame.take(self.source[ready], axis=1)
-        numbers = block.to_numpy(dtype=dtype)
+        numbers = block.to_numpy(np.float32 if single else np.float64)
         if ready.all():
             return numbers
-
-        encoded = np.empty((len(frame), len(self.source)), dtype=dtype, order="F")
+        encoded = np.empty((len(frame), len(self.source)), numbers.dtype, order="F")
         encoded[:, ready] = numbers
-        for position in np.unique(self.source[~ready]):
-            start = np.searchsorted(self.source, position)
-            column, labels = frame.iloc[:, position], self.labels[position]
-            if labels:
-                encoded[:, start : start + len(labels)] = one_hot(column, labels)
+        for j, values in converted.items():
+            own, start = self.one_hot[j], np.searchsorted(self.source, j)
+            if own:
+                encoded[:, start : start + len(own)] = _one_hot(values, own)
             else:
-                encoded[:, start] = as_floats(column, self.kinds[position])
+                encoded[:, start] = stored.as_floats(values)
         return encoded
 
 
+def _one_hot(labels: Any, own: tuple[str, ...]) -> np.ndarray:
+    import pandas as pd
+
+    found, places = [*labels.categories, MISSING], {name: at for at, name in enumerate(own)}
+    at = np.array([places.get(x, -1 if x == MISSING else places.get(OTHER, -1)) for x in found])
+    return pd.get_dummies(pd.Categorical.from_codes(at[labels.codes], own)).to_numpy()
+
+
 def _to_pandas(frame: Any) -> Any:
-    if _is_frame_of("pandas", frame):
-        return frame
     try:
-        return frame.to_pandas()
+        return frame if _is_frame_of("pandas", frame) else frame.to_pandas()
     except ImportError as error:
-        raise ImportError(
-            "Polars frames need pandas and pyarrow: pip install 'gdmaps[tables]'."
-        ) from error
+        raise ImportError("Polars frames need gdmaps[tables].") from error

@@ -1,6 +1,7 @@
 """Whatever the caller passes as y, as classes or numbers with the unlabelled rows marked."""
 
 from dataclasses import dataclass, replace
+from decimal import Decimal
 from numbers import Real
 from typing import Any
 
@@ -11,6 +12,7 @@ from gdmaps.compute.device import to_host
 from gdmaps.errors import InputError, InPython, Parameter, Row, blaming
 
 CLASS_LIMIT, OUTPUT_LIMIT = 5000, 256
+LONG_LABEL = 64  # characters; NumPy's own text type would give every row room for the longest
 _Y, _GO_WITHOUT = Parameter("y"), InPython(" Pass y=None for a plain diffusion map.")
 
 
@@ -107,7 +109,7 @@ def labelled_values(y: Any, n_rows: int, unlabeled: Any) -> tuple[np.ndarray, np
     """Which rows have a label, and those labels as a 2-D array of numbers or text."""
     values = as_column_array(y, n_rows, "y")
     missing = is_missing(values)
-    if not is_auto(unlabeled) and unlabeled is not None:
+    if not is_auto(unlabeled) and not is_missing(np.array([unlabeled], object)).all():
         missing[~missing] = values[~missing] == unlabeled
     labelled = missing.sum(axis=1) == 0
     known = plain_dtype(values[labelled]).reshape(-1, values.shape[1])
@@ -130,9 +132,7 @@ def as_column_array(values: Any, n_rows: int, name: str) -> np.ndarray:
     if is_sparse(values):
         values = values.toarray()
     with blaming(name):
-        array = np.asarray(values)
-    if array.dtype.kind in "US" and not isinstance(values, np.ndarray):
-        array = np.asarray(values, dtype=object)  # or a NaN among strings would become "nan"
+        array = as_array(values)
     if array.ndim not in (1, 2) or not array.size:
         raise InputError(
             Parameter(name), f" should be a 1d or 2d array, but has shape {array.shape}."
@@ -142,6 +142,19 @@ def as_column_array(values: Any, n_rows: int, name: str) -> np.ndarray:
             Parameter(name), f" has {len(array)} rows but X has {n_rows}. They must match."
         )
     return array.reshape(n_rows, -1)
+
+
+def as_array(values: Any) -> np.ndarray:
+    """The values with a masked one as None, and text as objects, among which NaN stays NaN."""
+    if np.ma.is_masked(values):
+        return np.where(values.mask, np.array(None), values.data)
+    if type(values).__module__.startswith("polars"):  # Polars would pad its text
+        return values.to_numpy()
+    if isinstance(values, list | tuple):
+        objects = np.array(values, dtype=object)
+        if any(isinstance(value, str | bytes) for value in objects.ravel()):
+            return objects
+    return np.asarray(values)
 
 
 def is_categorical(values: Any) -> bool:
@@ -162,8 +175,11 @@ def plain_dtype(values: np.ndarray) -> np.ndarray:
     """An object array as numbers if all of it is, and otherwise as text."""
     if values.dtype != object:
         return values
-    if all(issubclass(kind, Real | np.bool_) for kind in set(map(type, values.ravel()))):
-        return np.array(values.tolist())
+    kinds = set(map(type, values.ravel()))
+    if all(issubclass(kind, Real | np.bool_ | Decimal) for kind in kinds):
+        return values.astype(np.float64) if Decimal in kinds else np.array(values.tolist())
+    if kinds <= {str} and max(map(len, values.ravel())) > LONG_LABEL:
+        return values
     return values.astype(str)
 
 

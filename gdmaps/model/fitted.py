@@ -13,7 +13,7 @@ from gdmaps.compute.state import moved
 from gdmaps.compute.threads import threads
 from gdmaps.errors import InputError, Parameter
 from gdmaps.inputs.record import Record
-from gdmaps.inputs.schema import AnnDataSource
+from gdmaps.inputs.schema import Schema
 from gdmaps.model.embeddings import Embedding
 from gdmaps.model.predictor import Predictor
 from gdmaps.model.space import InputSpace
@@ -121,8 +121,9 @@ class FittedModel(Generic[View]):
             embedding[unused] = self.transform(matrix[unused])
         return replace(self, embedding=moved(embedding, device))
 
-    def from_anndata(self, names: tuple[str, ...], source: AnnDataSource) -> Self:
-        """The same model, knowing its columns' names and where in an AnnData they were."""
-        space = replace(self.space, schema=replace(self.space.schema, names=names, anndata=source))
-        predictor = self.predictor and replace(self.predictor, space=space)
-        return replace(self, space=space, predictor=predictor)
+    def with_schema(self, schema: Schema) -> Self:
+        """The same model, knowing more of where its columns came from."""
+        space = replace(self.space, schema=schema)
+        return replace(
+            self, space=space, predictor=self.predictor and replace(self.predictor, space=space)
+        )

@@ -27,7 +27,7 @@ def write_archive(
     for name, value in entries.items():
         if not isinstance(value, np.ndarray):
             values[name] = value
-        elif value.dtype == object:  # such as integers too long for NumPy
+        elif value.dtype == object:  # long labels, or integers too long for NumPy
             values[name] = value.tolist()
         else:
             members[name] = arrays.setdefault(id(value), (f"{name}.npy", value))[0]

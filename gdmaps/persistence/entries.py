@@ -90,8 +90,9 @@ PARTS: dict[str, tuple[str, dict[str, Entry]]] = {
         "count": _value("integer", "p"),
         "names": _value("list", "From a frame or an AnnData; otherwise empty"),
         "by_name": _value("boolean", "Whether a new frame must repeat the names"),
-        "kinds": _value("list", "For a frame: number, date, duration, label or left out", True),
-        "labels": _value("list", "For a frame: the labels that each column is spread over", True),
+        "types": _value("list", "For a frame: how each column is read; see above", True),
+        "one_hot": _value("list", "For a frame: the labels that each column is spread over", True),
+        "gaps": _value("list", "For a frame, unless from version 1: each column's gaps", True),
         "left_out": _value("object", "The reason for each column that is not used"),
         "anndata": _value("object", "The `layer` and `use_rep` that held X", True),
         "cosine": _value("boolean", "Whether rows are scaled to length 1"),
@@ -231,7 +232,7 @@ def checked(entries: dict[str, Any]) -> dict[str, Any]:
         elif not entry.shape:
             fits = isinstance(value, _JSON[entry.kind])
         else:
-            array = arrays[name] = np.asarray(value)
+            array = arrays[name] = np.array(value, object) if isinstance(value, list) else value
             fits = array.dtype.kind in _DTYPES[entry.kind] and _agrees(array, entry.shape, sizes)
         if not fits:
             raise InputError(f"{name!r} has the wrong type or shape")

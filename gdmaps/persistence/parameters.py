@@ -7,6 +7,7 @@ import numpy as np
 from gdmaps.errors import InputError, Parameter
 from gdmaps.gradients.cell_field import CellField
 from gdmaps.gradients.estimators import LocalLinear
+from gdmaps.inputs.targets import is_missing
 
 
 def refusal(value: object, parameter: str) -> InputError:
@@ -24,6 +25,8 @@ def as_json(value: Any, name: str) -> Any:
         value = value.tolist()
     if value is None or isinstance(value, str | int | float):
         return value
+    if name == "unlabeled" and is_missing(np.array([value], object)).all():
+        return None  # which says the same
     if isinstance(value, tuple | list):
         return [as_json(item, name) for item in value]
     if isinstance(value, np.random.RandomState):

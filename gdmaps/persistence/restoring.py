@@ -20,6 +20,7 @@ from gdmaps.gradients.links import Link, Outputs, Softmax
 from gdmaps.graph.geometry import Geometry
 from gdmaps.graph.lift import Lift
 from gdmaps.graph.neighbors import NeighborIndex
+from gdmaps.inputs.column_type import ColumnType
 from gdmaps.inputs.projection import Projection, Verbatim
 from gdmaps.inputs.record import Record
 from gdmaps.inputs.schema import AnnDataSource, Schema
@@ -97,16 +98,24 @@ def _model(saved: _Saved, kind: type) -> FittedModel[Any]:
 
 
 def _space(saved: _Saved) -> InputSpace:
-    names, kinds, labels, left_out = saved.take("columns", "names kinds labels left_out")
+    names, types, one_hot, gaps = saved.take("columns", "names types one_hot gaps")
     count, cosine, by_name, source = saved.take("columns", "count cosine by_name anndata")
-    table = kinds and TableEncoding.of(
-        tuple(names), tuple(kinds), tuple(map(tuple, labels)), left_out
-    )
+    table, left_out = None, saved["columns/left_out"]
+    if types is not None:
+        read = tuple(map(_column_type, types))
+        table = TableEncoding(
+            tuple(names), read, tuple(map(tuple, one_hot)), gaps and tuple(gaps), left_out
+        )
     source = source and AnnDataSource(source["layer"], source["use_rep"])
     schema = Schema(count, table, cosine, by_name, () if table else tuple(names), source)
     projection, index = _projection(saved, "geometry"), _search(saved, "geometry")
     geometry = Geometry(projection, index, saved["geometry/spread"])
     return InputSpace(schema, geometry, *saved.take("columns", "spread scaled"))
+
+
+def _column_type(read: dict[str, Any]) -> ColumnType:
+    spelling = read["decimal"], read["day_first"], read["unit"]
+    return ColumnType(read["kind"], *spelling, tuple(read["missing"]), tuple(read["labels"]))
 
 
 def _field(saved: _Saved) -> Field:

@@ -13,6 +13,7 @@ from gdmaps.gradients.estimators import LocalLinear
 from gdmaps.gradients.field import Field
 from gdmaps.gradients.links import Link, Softmax
 from gdmaps.graph.neighbors import NeighborIndex
+from gdmaps.inputs.column_type import ColumnType
 from gdmaps.inputs.projection import Projection
 from gdmaps.inputs.warp import Warp
 from gdmaps.kernels.adaptive import AdaptiveKernel
@@ -91,8 +92,9 @@ def _space(space: InputSpace) -> Entries:
         count=schema.count,
         names=table.columns if table else schema.names,
         by_name=schema.by_name,
-        kinds=table and table.kinds,
-        labels=table and table.labels,
+        types=table and [_column_type(each) for each in table.types],
+        one_hot=table and table.one_hot,
+        gaps=table and table.gaps,
         left_out=schema.left_out,
         anndata=source and {"layer": source.layer, "use_rep": source.use_rep},
         cosine=schema.cosine,
@@ -102,6 +104,11 @@ def _space(space: InputSpace) -> Entries:
     geometry = space.geometry
     located = _projection(geometry.projection) | _search(geometry.index)
     return columns | part("geometry", **located, spread=geometry.spread)
+
+
+def _column_type(read: ColumnType) -> Entries:
+    spelling = {"decimal": read.decimal, "day_first": read.day_first, "unit": read.unit}
+    return {"kind": read.kind, **spelling, "missing": read.missing, "labels": read.labels}
 
 
 def _field(field: Field) -> Entries:

@@ -84,12 +84,19 @@ def _columns(model: dict[str, Any]) -> Entries:
         **_pick(model, "scaled=scaled_ spread=_spread left_out=left_out_"),
         names=table["columns"] if table else schema["names"],
         by_name="feature_names_in_" in model,
-        kinds=table and table["kinds"],
-        labels=table and table["labels"],
+        types=table and list(map(_column_type, table["kinds"], table["labels"])),
+        one_hot=table and table["labels"],
+        gaps=None,
         anndata=model.get("anndata_source_"),
     )
     located = _projection(geometry["projection"]) | _search(geometry["index"])
     return columns | part("geometry", **located, spread=geometry["spread"])
+
+
+def _column_type(kind: str, one_hot: list[str]) -> Entries:
+    """Version 1 kept no spelling, so new rows show their own; and only the commonest labels."""
+    unknown = dict.fromkeys(["decimal", "day_first", "unit"])
+    return {"kind": kind, **unknown, "missing": [], "labels": one_hot}
 
 
 def _rows(model: dict[str, Any]) -> Entries:
