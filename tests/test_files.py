@@ -241,6 +241,12 @@ def test_other_programs_exports(read, text):
     assert read(text).frame[list(TREES)].to_dict("list") == TREES
 
 
+def test_a_title_over_two_columns(read):
+    for title in ("Birds", "Exported,2024-05-01\nRows,3"):
+        frame = read(title + "\n\nmass,kind\n" + "1.5,gull\n2.5,tern\n" * 3).frame
+        assert frame["mass"].tolist() == [1.5, 2.5] * 3
+
+
 def test_a_header_that_lacks_a_name_is_not_shifted_on_a_guess(read):
     with pytest.raises(InputError, match="fewer names"):
         read("height girth\n" + NUMBERS)
@@ -309,6 +315,7 @@ def test_no_header_keeps_the_first_row(read):
     assert table.frame["column_1"].tolist() == [5.1, 4.9, 4.7]
     assert "No header" in table.notes[0]
     assert read("1,,\n7,1,2\n3,3,4\n").frame["column_1"].tolist() == [1, 7, 3]
+    assert read(",,1,2\n7,1,2,5\n3,3,4,8\n").frame["column_3"].tolist() == [1, 2, 4]
 
 
 @pytest.mark.parametrize("header", [",x,y", "x,y"])

@@ -2,6 +2,7 @@ import datetime
 import decimal
 import subprocess
 import sys
+import warnings
 
 import numpy as np
 import pytest
@@ -265,6 +266,12 @@ def test_a_new_label_that_looks_like_a_known_one_is_that_one():
 def test_no_signal_is_lost_or_faked_silently(column, warning):
     with pytest.warns(UserWarning, match=f"'y'.*{warning}"):
         TableEncoding.fit(pd.DataFrame({"x": np.sin(np.arange(40)), "y": column}))
+
+
+def test_ordinary_labels_raise_no_warning():
+    frame = pd.DataFrame({"deck": ["1st"] * 5 + ["2nd", "3rd"], "note": ["NA"] * 6 + [None]})
+    with warnings.catch_warnings(action="error"):
+        assert TableEncoding.fit(frame).left_out == {"note": "empty"}
 
 
 @pytest.mark.parametrize("name", ["X", "sample_no", "Record"])

@@ -27,17 +27,20 @@ def find_header(grid: Grid, used: np.ndarray, options: ReadOptions) -> tuple[int
     filled, lower = (top != "").sum(axis=1), slice(len(top) // 2, None)
     numeric = number[lower].sum(axis=0) > word[lower].sum(axis=0)
     words, numbers = word[:, numeric].sum(axis=1), number[:, numeric].sum(axis=1)
-    # Titles and export details have one or two entries.
+    # Titles and export details have one or two entries, and an empty row may set them apart.
     wide = filled >= min(3, np.median(filled[lower]))
-    start = int(np.argmax(wide | (numbers > words) & (filled == 1)))
+    for row in np.flatnonzero((np.diff(used) > 1) & (words > numbers)[1:]) + 1:
+        wide[:row] &= filled[:row].max() > 2 or row > 20
+    start = int(np.argmax(wide | (number.any(axis=1) & ~word.any(axis=1))))
     if options.no_header:
         return None, used[start]
 
     # The names are the row above the data with most words over numbers; a comment comes last.
     above = np.flatnonzero((words > numbers) & (np.cumsum(wide & (numbers > words)) == 0))
-    if len(above := above[wide[above] | (2 * words[above] > numeric.sum())]):
+    if len(above := above[wide[above] | (2 * words[above] > max(2, numeric.sum()))]):
         comment = np.array([bool(re.match("#.", entry)) for entry in top[above, 0]])
-        first = header = above[np.argmax(np.where(comment, above / len(top), words[above]))]
+        rank = np.where(comment, above / len(top), words[above] + filled[above] / top.size)
+        first = header = above[rank.argmax()]
         # Units, questions or types may follow, whose words do not come again.
         while first + 2 < len(top) and first < header + 3 and numeric.sum() > 1:
             again = ((top[first + 2 :] == top[first + 1]) & word[first + 1]).any()

@@ -15,20 +15,17 @@ FEW_LABELS = 32  # more words than this are no choice from a list
 Note = Callable[[str], None]  # takes a finding about one column
 
 
-def as_text(column: pd.Series) -> Any:
-    """A file's text as it is, since it may be a million numbers; the rest as categories of text."""
-    if isinstance(column.dtype, pd.ArrowDtype) and column.dtype.kind == "U":
-        return column.array
-    codes, values = pd.factorize(column)
+def distinct_text(column: pd.Series) -> tuple[np.ndarray, list[str]]:
+    """Each row's index, or -1, among the column's values as text."""
+    codes, values = pd.factorize(column.values)
     # One gap turns a batch's 3 into 3.0, which is still the same label.
     whole = (int(x) if isinstance(x, float) and x.is_integer() else x for x in values.tolist())
-    return _relabelled(codes, [str(x).strip() for x in whole])
+    return codes, [str(x).strip() for x in whole]
 
 
-def labels_of(text: Any, read: ColumnType, note: Note) -> pd.Categorical:
-    """Text as sorted labels. A letter that Unicode can store in two ways is stored in one."""
-    codes, entries = pd.factorize(text)
-    names = [unicodedata.normalize("NFC", x).replace("\xa0", " ").strip() for x in entries.tolist()]
+def labels_of(codes: np.ndarray, entries: list[str], read: ColumnType, note: Note) -> Any:
+    """That text as sorted labels. A letter that Unicode can store in two ways is stored in one."""
+    names = [unicodedata.normalize("NFC", entry).replace("\xa0", " ") for entry in entries]
     for word in sorted(MISSING_WORDS.union(read.missing).intersection(names) - {""}):
         if word in read.missing or not read.labels:
             kept = f"kept as a label (--missing={word!r})"
@@ -39,7 +36,7 @@ def labels_of(text: Any, read: ColumnType, note: Note) -> pd.Categorical:
 def _relabelled(codes: np.ndarray, names: list[Any]) -> pd.Categorical:
     """Rows by their codes into names, of which some may be equal, or None for a gap."""
     merged, labels = pd.factorize(np.array(names, dtype=object), sort=True)
-    return pd.Categorical.from_codes(np.append(merged, -1)[codes], pd.Index(labels, dtype=object))
+    return pd.Categorical.from_codes(np.append(merged, -1)[codes], labels, validate=False)
 
 
 def commonest_first(labels: pd.Categorical) -> list[str]:
@@ -65,8 +62,9 @@ def merged(labels: pd.Categorical, name: Any, merge: bool, note: Note) -> Any:
 def as_known(labels: pd.Categorical, known: tuple[str, ...], note: Note) -> Any:
     """A label that the fit never saw is the one known label that it looks like, or else stays."""
     alike, read = defaultdict(list), dict[str, str | None]()
-    unknown = sorted(set(labels.categories) - set(known))
-    for label in known if unknown else ():
+    if not (unknown := sorted(set(labels.categories) - set(known))):
+        return labels
+    for label in known:
         alike[_folded(label)].append(label)
     for label in unknown:
         if len(same := alike[_folded(label)]) == 1 or label in MISSING_WORDS:

@@ -87,7 +87,7 @@ class Readings:
         values, entry, kind = len(read.unique()), stray[0].as_py()[:60], self.type.kind
         rare = len(stray) <= max(1, len(read) / 50) and values > max(1, min(10, len(read) / 2))
         if not (new or rare or values > max(FEW_LABELS, 10 * len(stray.unique()))):
-            if len(read) >= len(stray):
+            if len(read) >= len(stray) and (values > 5 or not self.type.unit):  # not 1st and 2nd
                 mix = f"Column {self.name!r} has {kind}s and text such as {entry!r}"
                 warnings.warn(f"{mix}, so is read as labels.", stacklevel=2)
             return

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from gdmaps.errors import Column, InputError, listed
-from gdmaps.inputs.column_type import ColumnType, Hints, numbers_in
-from gdmaps.inputs.frames.labels import Note, as_known, as_text, labels_of, merged
+from gdmaps.inputs.column_type import MISSING_WORDS, ColumnType, Hints, numbers_in
+from gdmaps.inputs.frames.labels import Note, as_known, distinct_text, labels_of, merged
 from gdmaps.inputs.frames.stored import as_stored, stored_kind
 
 _QUANTITY = re.compile(r"(?i)([a-z]{0,9}\W+)?\d|(true|false)$")
@@ -36,9 +36,12 @@ def type_columns(frame: pd.DataFrame, hints: Hints, known: Sequence[ColumnType] 
         return lambda finding: findings[finding].append(frame.columns[j])
 
     # A table of counts can have thousands of columns, too many to take out one by one.
-    for j, (start, dtype) in enumerate(zip(types, frame.dtypes.tolist(), strict=True)):
-        plain = isinstance(dtype, np.dtype) and dtype.kind in "biuf" and start.kind == "number"
-        if start.kind != "left out" and (not plain or declared[j] or numbers_in(start.missing)):
+    dtypes = frame.dtypes.tolist()
+    plain = {d for d in set(dtypes) if isinstance(d, np.dtype) and d.kind in "biuf"}
+    for j, start in enumerate(types):
+        ready = dtypes[j] in plain and start.kind == "number" and not declared[j]
+        ready = ready and not (start.missing and numbers_in(start.missing))
+        if not ready and start.kind != "left out":
             types[j], converted[j] = _read(frame.iloc[:, j], start, bool(known), hints, note(j))
     # One column's 53,9 shows how another's 8.666 is meant, so all are seen before any is settled.
     unsettled = {j: found for j, found in converted.items() if hasattr(found, "settled")}
@@ -57,18 +60,22 @@ def _read(column: Any, start: ColumnType, new: bool, hints: Hints, note: Note) -
     kind = None if is_label else stored_kind(column)
     if kind and (kind == start.kind or not new):
         return (start := replace(start, kind=kind)), as_stored(column, start)
+    # A file's column may be a million numbers, whose repeats are not worth finding.
+    stored = isinstance(column.dtype, pd.ArrowDtype) and column.dtype.kind == "U"
+    quick = stored and not is_label and (new or _shows_quantity(column.array[:20]))
     try:
-        text = as_text(column)
+        codes, entries = (np.empty(0), []) if quick else distinct_text(column)
     except (TypeError, NotImplementedError) as error:
         if not new:
             return ColumnType("left out"), column
         raise InputError(Column(column.name), " holds nested values.", parameter="X") from error
-    if not is_label and (new or _shows_quantity(text[:20]) or _shows_quantity(text.unique())):
+    if not is_label and (new or MISSING_WORDS.issuperset(entries) or _shows_quantity(entries)):
         from gdmaps.inputs.frames.readings import read_quantity  # the rest needs no pyarrow
 
+        text = column.array if stored else np.array([*entries, ""], object)[codes]
         if readings := read_quantity(column.name, text, start, new, note):
             return start, readings
-    labels = labels_of(text, start, note)
+    labels = labels_of(*(distinct_text(column) if quick else (codes, entries)), start, note)
     if new:
         return start, as_known(labels, start.labels, note)
     if hints.ignore_case or (hints.ignore_case is None and not declared):
