@@ -40,7 +40,7 @@ def typed(path, **options):
     """The file's table, with labels as plain text."""
     table = read_table(path, ReadOptions(**options)).typed(ReadOptions(**options))
     labels = table.frame.select_dtypes("category").columns
-    return replace(table, frame=table.frame.astype(dict.fromkeys(labels, object)))
+    return replace(table, frame=table.frame.astype(dict.fromkeys(labels, EXPECTED["kind"].dtype)))
 
 
 @pytest.fixture
@@ -247,6 +247,11 @@ def test_a_title_over_two_columns(read):
         assert frame["mass"].tolist() == [1.5, 2.5] * 3
 
 
+def test_a_footnote_under_two_columns(read):
+    frame = read("mass,kind\n1.5,gull\n2.5,tern\n3.5,gull\n\nSource: the survey\n").frame
+    assert frame["mass"].tolist() == [1.5, 2.5, 3.5]
+
+
 def test_a_header_that_lacks_a_name_is_not_shifted_on_a_guess(read):
     with pytest.raises(InputError, match="fewer names"):
         read("height girth\n" + NUMBERS)
@@ -316,6 +321,7 @@ def test_no_header_keeps_the_first_row(read):
     assert "No header" in table.notes[0]
     assert read("1,,\n7,1,2\n3,3,4\n").frame["column_1"].tolist() == [1, 7, 3]
     assert read(",,1,2\n7,1,2,5\n3,3,4,8\n").frame["column_3"].tolist() == [1, 2, 4]
+    assert read(",gull,9\n" + "2.5,tern,1\n1.5,gull,3\n" * 2).frame["column_3"][0] == 9
 
 
 @pytest.mark.parametrize("header", [",x,y", "x,y"])

@@ -81,10 +81,10 @@ def fit_regions(
         sizes = np.bincount(nearest_centres(z, centres, 1)[0][:, 0], minlength=len(centres))
         centres = centres[sizes >= FEWEST_LANDMARKS]
         halo = float(np.quantile(nearest_centres(z, centres, 2)[1][:, -1], HALO))
-    dealt = broad = None
+    dealt, broad = {}, None
     if labels.groups is not None and data.group_names is not None:
         codes, first = np.unique(labels.groups, return_index=True)
-        dealt = pd.Series(labels.folds[first], data.group_names[codes])
+        dealt = dict(zip(data.group_names[codes], labels.folds[first], strict=True))
         broad = np.c_[z, labels.values[used], labels.folds[used]][:CELL_ROWS].astype(np.float32)
     target, projection = training.evidence.target.without_rows(), training.projection
     width = z.shape[1] + labels.values.shape[1] + 2
@@ -105,7 +105,7 @@ class _Encoder:
     target: Target
     unlabeled: Any
     link: Link
-    dealt: Any
+    dealt: dict[Any, int]
     width: int
 
     def encode(self, centres: np.ndarray, halo: float, block: Block) -> Keyed:
@@ -131,8 +131,7 @@ class _Encoder:
         """The landmarks' folds. A hash is even only over many groups, so serves the small rest."""
         names, groups = read_groups(block.groups, len(block.X))
         hashed = pd.util.hash_array(names.astype(str).astype(object)) % N_FOLDS
-        at = self.dealt.index.get_indexer(names)
-        return np.where(at >= 0, self.dealt.to_numpy()[at], hashed.astype(np.int8))[groups]
+        return np.fromiter(map(self.dealt.get, names, hashed), np.int8)[groups]
 
 
 def _solve(

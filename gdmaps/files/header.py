@@ -29,9 +29,9 @@ def find_header(grid: Grid, used: np.ndarray, options: ReadOptions) -> tuple[int
     words, numbers = word[:, numeric].sum(axis=1), number[:, numeric].sum(axis=1)
     # Titles and export details have one or two entries, and an empty row may set them apart.
     wide = filled >= min(3, np.median(filled[lower]))
-    for row in np.flatnonzero((np.diff(used) > 1) & (words > numbers)[1:]) + 1:
+    for row in np.flatnonzero((np.diff(used) > 1) & (wide & (words > numbers))[1:]) + 1:
         wide[:row] &= filled[:row].max() > 2 or row > 20
-    start = int(np.argmax(wide | (number.any(axis=1) & ~word.any(axis=1))))
+    start = int(np.argmax(wide | ((numbers > 0) & (words == 0))))
     if options.no_header:
         return None, used[start]
 
