@@ -41,6 +41,8 @@ def test_a_fitted_map_is_laid_out_as_a_fresh_fit_would_be(case):
     assert reused.get_params() == fresh.get_params() and fitted.embedding_.shape[1] == 10
     with pytest.raises(ValueError, match=r"n_neighbors.*change the graph"):
         GradientLayout.from_map(fitted, n_neighbors=5)
+    with pytest.raises(ValueError, match="must be a GradientDiffusionMap, not a GradientLayout"):
+        GradientLayout.from_map(fresh)
 
 
 def test_a_given_start_makes_two_runs_comparable():

@@ -160,6 +160,9 @@ class GradientLayout(GraphEstimator):
         GradientLayout
             Fitted, with the map's other parameters.
         """
+        if not isinstance(fitted, GradientDiffusionMap):
+            cause = f" must be a GradientDiffusionMap, not a {type(fitted).__name__}."
+            raise InputError(Parameter("fitted"), cause)
         check_is_fitted(fitted)
         if fixed := sorted(parameters.keys() - _FREE):
             raise InputError(
