@@ -64,7 +64,7 @@ def _read(column: Any, start: ColumnType, new: bool, hints: Hints, note: Note) -
     stored = isinstance(column.dtype, pd.ArrowDtype) and column.dtype.kind == "U"
     quick = stored and not is_label and (new or _shows_quantity(column.array[:20]))
     try:
-        codes, entries = (np.empty(0), []) if quick else distinct_text(column)
+        codes, entries = (np.empty(0, int), []) if quick else distinct_text(column)
     except (TypeError, NotImplementedError) as error:
         if not new:
             return ColumnType("left out"), column
