@@ -126,11 +126,9 @@ class TableEncoding:
 
 
 def _one_hot(labels: Any, own: tuple[str, ...]) -> np.ndarray:
-    import pandas as pd
-
     found, places = [*labels.categories, MISSING], {name: at for at, name in enumerate(own)}
     at = np.array([places.get(x, -1 if x == MISSING else places.get(OTHER, -1)) for x in found])
-    return pd.get_dummies(pd.Categorical.from_codes(at[labels.codes], own)).to_numpy()
+    return np.equal.outer(np.arange(len(own)), at[labels.codes]).T
 
 
 def _to_pandas(frame: Any) -> Any:
