@@ -39,12 +39,9 @@ def embed(options: Namespace) -> list[str]:
         table, adata, options, [*targets, *group, names.name if options.id else "row_id"]
     )
     if adata is None:
-        table = _typed(
-            table,
-            options,
-            replace(reading, text=(*reading.text, *group)),
-            features + targets + group,
-        )
+        reading = replace(reading, text=(*reading.text, *group))
+        classes = targets if options.target_type == "classification" else []
+        table = _typed(table, reading, features + targets + group, classes)
     y = table.frame[targets[0] if len(targets) == 1 else targets]
     with in_terms_of(table, options, y=targets, groups=group):
         X = (
@@ -117,10 +114,10 @@ def _features(table: Table, adata: Any, options: Namespace, reserved: list[Any])
     return columns
 
 
-def _typed(table: Table, options: Namespace, reading: ReadOptions, names: list[str]) -> Table:
+def _typed(table: Table, reading: ReadOptions, names: list[str], classes: list[str]) -> Table:
     """Those columns, typed. Class codes such as 7.1 and 7.10 stay as they were written."""
     typed = replace(table, frame=table.frame[list(dict.fromkeys(names))]).typed(reading)
-    for name in find(table, options.target, "") if options.target_type == "classification" else ():
+    for name in classes:
         values = typed.frame[name]
         written = table.frame[name][values.notna()]
         if values.dtype.kind == "f" and (values % 1).any() and written.nunique() > values.nunique():

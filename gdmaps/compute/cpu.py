@@ -41,7 +41,7 @@ def csr(contents: Any, shape: tuple[int, int] | None = None) -> Sparse:
 
 
 def require_memory(needs: dict[str, float]) -> None:
-    memory.require(needs, memory.available_bytes)
+    memory.require(needs)
 
 
 def _compiled(function: Function) -> Function:

@@ -52,21 +52,27 @@ class Collection:
 
     def assemble(self, results: Sequence[Any], like: np.ndarray, names: Any) -> Any:
         """Delayed arrays, one for each block, as this kind of collection."""
-        import dask.array as da
         from dask import delayed
 
         if self.is_array or like.ndim > 2:
             lengths = self.whole.chunks[0] if self.is_array else [np.nan] * len(results)
-            return da.concatenate([
-                da.from_delayed(result, (length, *like.shape[1:]), meta=like[:0])
-                for result, length in zip(results, lengths, strict=True)
-            ])  # fmt: skip
+            return stacked(results, lengths, like)
         import dask.dataframe as dd
 
         pairs = zip(results, self.blocks, strict=True)
         frames = [delayed(_framed)(result, block.index, names) for result, block in pairs]
         divisions = self.whole.divisions if self.whole.known_divisions else None
         return dd.from_delayed(frames, _framed(like[:0], self.header.index, names), divisions)
+
+
+def stacked(blocks: Sequence[Any], lengths: Sequence[float], like: np.ndarray) -> Any:
+    """One Dask array from delayed ones of these lengths, whose rows are as those of `like`."""
+    import dask.array as da
+
+    return da.concatenate([
+        da.from_delayed(block, (length, *like.shape[1:]), meta=like[:0])
+        for block, length in zip(blocks, lengths, strict=True)
+    ])  # fmt: skip
 
 
 def _framed(values: np.ndarray, index: Any, names: Any) -> Any:

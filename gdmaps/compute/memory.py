@@ -39,10 +39,13 @@ def _statistic(path: Path, name: str) -> int:
     )
 
 
-def require(needs: dict[str, float], free: Callable[[], int]) -> None:
-    """Raise MemoryError if the bytes exceed what is free. Each key says how to need fewer."""
+def require(needs: dict[str, float], free: Callable[[], int] | None = None) -> None:
+    """Raise MemoryError if the bytes exceed what is free, by default in main memory.
+
+    Each key says how to need fewer.
+    """
     total = sum(needs.values())
-    if total > SMALL and total > (room := free()):
+    if total > SMALL and total > (room := (free or available_bytes)()):
         raise MemoryError(
             f"This job needs about {total / 2**30:.1f} GiB of memory, and {room / 2**30:.1f} GiB "
             f"is free. To need less, {max(needs, key=needs.__getitem__)}."

@@ -12,7 +12,7 @@ import pandas as pd
 from dask.array.utils import meta_from_array
 
 from gdmaps.compute.arrays import is_sparse
-from gdmaps.compute.lazy import Collection, is_lazy
+from gdmaps.compute.lazy import Collection, is_lazy, stacked
 from gdmaps.errors import InputError, Parameter
 from gdmaps.inputs.matrix import as_weights
 from gdmaps.inputs.ordering import MOST_CLASSES
@@ -62,11 +62,8 @@ def _with_known_chunks(given: Collection) -> Any:
     """A Dask array of the same blocks."""
     if given.is_array and not np.isnan(given.whole.shape[0]):
         return given.whole
-    like = np.asarray(given.header)
-    return da.concatenate([
-        da.from_delayed(dask.delayed(np.asarray)(block), (length, *like.shape[1:]), meta=like)
-        for block, length in zip(given.blocks, given.lengths(), strict=True)
-    ])  # fmt: skip
+    arrays = [dask.delayed(np.asarray)(block) for block in given.blocks]
+    return stacked(arrays, given.lengths(), np.asarray(given.header))
 
 
 def draw_landmarks(blocks: list[Block], most: int, unlabeled: Any, seed: int) -> tuple[Block, int]:

@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from gdmaps.compute.device import backend_of
+from gdmaps.compute import memory
 from gdmaps.compute.transfer import in_kind, on_host
 from gdmaps.errors import InputError, Parameter, Row, blaming
 from gdmaps.estimators.base import FieldEstimator
@@ -178,7 +178,7 @@ class GradientOuterProduct(FieldEstimator):
         ndarray of shape (n_features, n_features)
         """
         root = self._root()
-        backend_of("cpu").require_memory({"use components_ and eigenvalues_": 8.0 * len(root) ** 2})
+        memory.require({"use components_ and eigenvalues_": 8.0 * len(root) ** 2})
         return root @ root.T
 
     def variation(self, directions: Any) -> np.ndarray:
@@ -253,7 +253,7 @@ class GradientOuterProduct(FieldEstimator):
         """
         jacobians = on_host(self.gradients(X))
         n, d = len(jacobians), jacobians.shape[-1]
-        backend_of("cpu").require_memory({"ask for fewer rows, or use gradients": 8.0 * n * d * d})
+        memory.require({"ask for fewer rows, or use gradients": 8.0 * n * d * d})
         jacobians = jacobians.reshape(n, -1, d)
         return jacobians.swapaxes(1, 2) @ jacobians
 

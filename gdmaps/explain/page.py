@@ -12,16 +12,17 @@ import numpy as np
 from sklearn.utils import _safe_indexing
 
 from gdmaps.atomic import replacing
-from gdmaps.compute.threads import slices
+from gdmaps.compute.threads import slices, threads
 from gdmaps.compute.transfer import on_host
 from gdmaps.errors import InputError
 from gdmaps.explain.colours import UNLABELLED, Colouring, plane
 from gdmaps.explain.columns import importances
 from gdmaps.explain.mislabels import likely_mislabels
-from gdmaps.explain.opening import on_cpu, opened
+from gdmaps.explain.opening import on_cpu
 from gdmaps.explain.summary import quality
 from gdmaps.inputs.record import Record
 from gdmaps.model.embeddings import Layout
+from gdmaps.model.fitted import FittedModel
 
 MOST_ROWS = 20_000
 MOST_ENTRIES = 2**26
@@ -99,6 +100,8 @@ def report(
         )
     most = int(np.clip(MOST_ENTRIES // schema.count, 2000, MOST_ROWS))
     rows, labels = colouring.drawing_order(most), _labels(fitted.record)
+    with threads(model.n_jobs):
+        points = _points(fitted, X, rows, positions[rows], names[rows], labels[rows])
     data: dict[str, Any] = {
         "total": len(positions),
         "columns": schema.columns,
@@ -107,7 +110,7 @@ def report(
         "centres": colouring.centres(positions).tolist() if colouring.classes else [],
         "limits": None if colouring.classes is not None else colouring.limits(),
         "equalAxes": isinstance(fitted.view, Layout),
-        "fitted": _points(model, X, rows, positions[rows], names[rows], labels[rows]),
+        "fitted": points,
         "colours": [None if v != v else v for v in colouring.values[rows].tolist()],
         "summary": ["No target was given, so this is a plain diffusion map."],
     }
@@ -122,7 +125,8 @@ def report(
         part = _rows(new, rows)
         placed = plane(np.asarray(on_host(model.transform(part))))
         predicted = on_host(model.predict(part)) if supervised else [None] * len(rows)
-        data["new"] = _points(model, new, rows, placed, _names(new)[rows], predicted)
+        with threads(model.n_jobs):
+            data["new"] = _points(fitted, new, rows, placed, _names(new)[rows], predicted)
         data["new"]["outside"] = on_host(model.outside_score(part)).round(2).tolist()
 
     page, script = (
@@ -136,13 +140,12 @@ def report(
 
 
 def _points(
-    model: Any, X: Any, rows: np.ndarray, at: np.ndarray, names: Any, labels: Any
+    fitted: FittedModel[Any], X: Any, rows: np.ndarray, at: np.ndarray, names: Any, labels: Any
 ) -> dict[str, Any]:
     """What the page holds on each row: its place, name, label and largest squared gradients."""
     top, weights = [], []
-    for part in slices(len(rows), 2**22 // model.n_features_in_) if model.target_type_ else ():
-        with opened(model) as fitted:
-            squares = fitted.supervised().squares_by_column(fitted.space.read(_rows(X, rows[part])))
+    for part in slices(len(rows), 2**22 // fitted.space.schema.count) if fitted.predictor else ():
+        squares = fitted.supervised().squares_by_column(fitted.space.read(_rows(X, rows[part])))
         order = np.argsort(-squares, axis=1)[:, :COLUMNS_PER_ROW]
         kept = np.c_[np.take_along_axis(squares, order, axis=1), squares.sum(axis=1)]
         top += order.tolist()

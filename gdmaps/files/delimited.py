@@ -47,9 +47,7 @@ def _text(path: Path, encoding: str | None, notes: list[str]) -> str:
     with pa.input_stream(path, compression="detect") as stream:
         while part := stream.read(2**26):
             parts.append(part)
-            memory.require(
-                {f"split {path}": _COPIES * sum(map(len, parts))}, memory.available_bytes
-            )
+            memory.require({f"split {path}": _COPIES * sum(map(len, parts))})
     data, parts = b"".join(parts), []
     if encoding or not data:
         return data.decode(encoding or "ascii").removeprefix("\ufeff")

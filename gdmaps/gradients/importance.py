@@ -6,6 +6,7 @@ from gdmaps.compute.arrays import Array, Matrix
 from gdmaps.compute.device import dense, namespace
 from gdmaps.gradients.field import Field
 from gdmaps.inputs.projection import Projection
+from gdmaps.inputs.warp import filled
 
 PROBED_ROWS, PROBED_COLUMNS, MOST_PROBED_COLUMNS = 96, 4, 128
 NUDGE = 0.005  # deviations
@@ -38,7 +39,7 @@ def damping(field: Field, X: Matrix, spread: Array, squares: np.ndarray) -> Arra
     if not isinstance(field.projection, Projection) or X.shape[1] > MOST_PROBED_COLUMNS:
         return xp.ones_like(spread)
     leading = xp.asarray(np.argsort(-squares)[:PROBED_COLUMNS])
-    X = xp.where(xp.isnan(dense(X)), field.projection.warp.fill, dense(X))
+    X = filled(X, field.projection.warp.fill)
     inward = xp.where(field.projection.warp.fill < X, -spread, spread)
     moves = xp.eye(X.shape[1])[leading][:, None] * inward
     rows = xp.concatenate([X[None], X + NUDGE * moves, X + moves]).reshape(-1, X.shape[1])

@@ -15,7 +15,7 @@ from gdmaps.compute.device import dense, namespace, to_host
 from gdmaps.gradients.covariance import Covariance
 from gdmaps.gradients.pilot import Pilot, Trial
 from gdmaps.inputs.projection import Projection
-from gdmaps.inputs.warp import Warp
+from gdmaps.inputs.warp import Warp, filled
 
 FEW_LABELS = 600
 ROUGH_RIDGE = 3e-3  # the least ridge at roughness 1
@@ -154,8 +154,7 @@ class Search:
         """Reweigh each stretch of each column between the knots of `quantiled`."""
         xp, steps = namespace(self.pilot.y), Steps(1.0, 0.8)
         knots = quantiled.knots
-        X = self.pilot.fitted(dense(self.X))
-        X = xp.where(xp.isnan(X), quantiled.fill, X).T
+        X = filled(self.pilot.fitted(dense(self.X)), quantiled.fill).T
         ramps = (X[:, :, None] - knots[:, None, :-1]) / xp.maximum(xp.diff(knots), 1e-300)[:, None]
         ramps = xp.clip(ramps, 0, 1).astype(self.pilot.y.dtype)
         rises = xp.diff(current.projection.warp(knots.T).T)

@@ -65,6 +65,11 @@ def choose_bandwidths(squares: Array, rises: Array) -> tuple[float, float]:
     return bandwidths[0], bandwidths[1]
 
 
+def published_costs(squares: Array, rises: Array, bandwidth: tuple[float, float]) -> Array:
+    """Minus the logarithm of each weight of Wu et al."""
+    return squares / bandwidth[0] + rises / bandwidth[1]
+
+
 def adaptive_weights(costs: Array) -> Array:
     """exp(-cost / σ) with each row's own σ, scaled so that its nearest edge weighs 1."""
     xp = namespace(costs)
@@ -129,7 +134,7 @@ def affinity_matrix(
     squares = edge_squares(points, points, index)
     rises = edge_rises(points, jacobians, points, jacobians, index)
     sigma1, sigma2 = choose_bandwidths(squares, rises) if bandwidth is None else np.ravel(bandwidth)
-    return either_end(index, np.exp(-squares / sigma1 - rises / sigma2))
+    return either_end(index, np.exp(-published_costs(squares, rises, (sigma1, sigma2))))
 
 
 def _as_lists(neighbors: ArrayLike, n: int) -> np.ndarray:

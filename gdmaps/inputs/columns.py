@@ -8,7 +8,7 @@ import numpy as np
 from gdmaps.compute.arrays import Array, Matrix, is_sparse
 from gdmaps.compute.device import blocks, dense, namespace, to_host
 from gdmaps.compute.threads import parallel
-from gdmaps.inputs.warp import Warp
+from gdmaps.inputs.warp import Warp, filled
 
 SAMPLE_ROWS = 4096
 SAMPLE_ENTRIES = 2**23
@@ -112,8 +112,7 @@ def with_quantile_knots(linear: Warp, sample: Array) -> tuple[Warp, Array]:
     """
     xp = namespace(sample)
     low, high = linear.knots[:, :1], linear.knots[:, -1:]
-    filled = xp.where(xp.isnan(sample), linear.fill, sample)
-    ordered = xp.sort(xp.clip(filled.T, low, high), axis=1)
+    ordered = xp.sort(xp.clip(filled(sample, linear.fill).T, low, high), axis=1)
     distinct = xp.cumsum(xp.diff(ordered, axis=1, prepend=ordered[:, :1]) > 0, axis=1)
     levels = xp.arange(1, 2 * QUANTILES) / (2 * QUANTILES)
     by_row = ordered[:, (levels[1::2] * ordered.shape[1]).astype(int)]

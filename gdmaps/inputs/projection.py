@@ -8,7 +8,7 @@ from numpy.typing import DTypeLike
 from gdmaps.compute.arrays import Array, Matrix, is_sparse
 from gdmaps.compute.device import dense, map_rows, namespace, to_host
 from gdmaps.inputs.columns import head
-from gdmaps.inputs.warp import Warp
+from gdmaps.inputs.warp import Warp, filled
 
 
 @dataclass(frozen=True)
@@ -60,8 +60,7 @@ class Verbatim:
 
     def __call__(self, X: Matrix, dtype: DTypeLike = np.float64) -> Array:
         """Dense rows, always in float64, since their offsets are unknown."""
-        X = dense(X)
-        return np.where(np.isnan(X), self.fill, X)
+        return filled(X, self.fill)
 
     def pull_back(self, gradients: Array, X: Matrix) -> Array:
         """The gradients are in X's units already."""

@@ -7,9 +7,15 @@ import numpy as np
 import scipy.sparse as sp
 
 from gdmaps.compute.arrays import Array, Matrix, Sparse, is_sparse
-from gdmaps.compute.device import backend, namespace
+from gdmaps.compute.device import backend, dense, namespace
 
 TAIL_WIDTH = 0.05  # of the span of the knots; a value 10,000 spans away lands 0.6 of a span out
+
+
+def filled(X: Matrix, fill: Array) -> Array:
+    """Dense rows, with each column's `fill` in place of its missing entries."""
+    rows, xp = dense(X), namespace(X)
+    return xp.where(xp.isnan(rows), fill, rows)
 
 
 @dataclass(frozen=True)
@@ -44,7 +50,7 @@ class Warp:
         xp = namespace(X)
         span = self.knots[:, -1] - self.knots[:, 0]
         step = 1e-5 * xp.where(span > 0, span, 1)
-        X = xp.where(xp.isnan(X), self.fill, X)
+        X = filled(X, self.fill)
         return (self(X + step) - self(X - step)) / (2 * step)
 
     def scaled(self, factors: Array) -> "Warp":

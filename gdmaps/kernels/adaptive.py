@@ -89,11 +89,8 @@ class AdaptiveKernel(Kernel):
         rng: np.random.Generator,
     ) -> Self:
         xp, n = namespace(rows.points), len(rows.points)
-        k, vertices, source = (
-            min(request.k, n - 1),
-            xp.asarray(rows.distinct),
-            xp.asarray(rows.source),
-        )
+        k = min(request.k, n - 1)
+        vertices, source = xp.asarray(rows.distinct), xp.asarray(rows.source)
         with stage("neighbours"):
             if field is None:
                 lift, index = None, geometry.index.tuned(k)

@@ -22,6 +22,7 @@ from gdmaps.graph.weights import (
     edge_rises,
     edge_squares,
     either_end,
+    published_costs,
 )
 from gdmaps.inputs.rows import Rows
 from gdmaps.kernels.base import Graph, Kernel, Request, edge_scale
@@ -72,7 +73,7 @@ class PublishedKernel(Kernel):
             rises = edge_rises(points, jacobians, points, jacobians, lists)
             sigma1, sigma2 = request.bandwidth or choose_bandwidths(squares, rises)
             bandwidth = sigma1, sigma2 / (request.supervision or 1) ** 2
-            weights = xp.exp(-_costs(squares, rises, bandwidth))
+            weights = xp.exp(-published_costs(squares, rises, bandwidth))
             matrix = either_end(lists, weights)
             matrix.eliminate_zeros()
             if len(cut_off := xp.flatnonzero(xp.diff(matrix.indptr) == 0)):
@@ -102,7 +103,7 @@ class PublishedKernel(Kernel):
             # The caller's gradients are of something other than the field.
             jacobians = self.jacobians[index[:, 0]]
         rises = edge_rises(points, xp.ascontiguousarray(jacobians), fitted, self.jacobians, index)
-        costs = _costs(edge_squares(points, fitted, index), rises, self.bandwidth)
+        costs = published_costs(edge_squares(points, fitted, index), rises, self.bandwidth)
         return Edges(index, xp.exp(costs.min(axis=1, keepdims=True) - costs), points)
 
 
@@ -115,8 +116,3 @@ def _jacobians(rows: Rows, field: Field | None, request: Request, source: Array)
         return xp.zeros((len(source), 0, d))
     left_out = map_rows(lambda r: field.jacobians(rows.X[r], field.folds[r]), rows.X, d)
     return left_out[xp.asarray(rows.distinct)[source]]
-
-
-def _costs(squares: Array, rises: Array, bandwidth: tuple[float, float]) -> Array:
-    """Minus the logarithm of each weight."""
-    return squares / bandwidth[0] + rises / bandwidth[1]

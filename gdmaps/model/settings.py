@@ -11,7 +11,9 @@ from gdmaps.kernels.base import Kernel
 from gdmaps.kernels.published import PublishedKernel
 from gdmaps.model.parameters import check_parameters
 
-KERNELS: dict[str, type[Kernel]] = {"adaptive": AdaptiveKernel, "published": PublishedKernel}
+KERNELS: dict[str, type[Kernel]] = {
+    kernel.NAME: kernel for kernel in (AdaptiveKernel, PublishedKernel)
+}
 
 
 @dataclass(frozen=True)

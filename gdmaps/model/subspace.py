@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from gdmaps.compute.arrays import Array, Matrix, is_sparse
-from gdmaps.compute.device import dense, device_of, in_batches, map_rows, namespace, to_host
+from gdmaps.compute.device import device_of, in_batches, map_rows, to_host
 from gdmaps.compute.state import moved
 from gdmaps.gradients.outer_product import MOST_SQUARE, choose_rank, eigenpairs, factor
 from gdmaps.inputs.rows import Rows
+from gdmaps.inputs.warp import filled
 from gdmaps.model.predictor import Predictor
 from gdmaps.model.reading import Input
 from gdmaps.model.settings import Settings
@@ -50,7 +51,7 @@ class Subspace:
     ) -> "Subspace":
         """From a factor of G per deviation, and some rows with weights that sum to 1."""
         values, vectors = eigenpairs(root, space.spread, settings.n_components or 1)
-        mean = space.fill + weights @ _centred(sample, space.fill, space.fill)
+        mean = space.fill + weights @ (filled(sample, space.fill) - space.fill)
         scores = _project(sample[:4096], space.fill, mean, vectors.T)
         count = settings.n_components or choose_rank(values * scores.var(axis=0))
         return cls(values, vectors, mean, count, settings.under_metric)
@@ -91,12 +92,7 @@ class Subspace:
         return self.values[: self.count] ** (0.5 if self.under_metric else 0)
 
 
-def _centred(matrix: Matrix, fill: Array, mean: Array) -> Array:
-    rows, xp = dense(matrix), namespace(mean)
-    return xp.where(xp.isnan(rows), fill, rows) - mean
-
-
 def _project(matrix: Matrix, fill: Array, mean: Array, axes: Array) -> Array:
     if is_sparse(matrix) and not np.isnan(matrix.data).any():
         return matrix @ axes - mean @ axes
-    return map_rows(lambda r: _centred(matrix[r], fill, mean) @ axes, matrix, matrix.shape[1])
+    return map_rows(lambda r: (filled(matrix[r], fill) - mean) @ axes, matrix, matrix.shape[1])

@@ -62,7 +62,7 @@ def read_archive(path: str | os.PathLike[str]) -> Iterator[Archive]:
                 parameter="path",
             )
         size = file.seek(0, os.SEEK_END)
-        memory.require({f"load a smaller model than {path}": size}, memory.available_bytes)
+        memory.require({f"load a smaller model than {path}": size})
         try:
             with zipfile.ZipFile(file) as members:
                 listed = members.infolist()

@@ -7,6 +7,8 @@ import numpy as np
 
 from gdmaps.errors import InputError
 
+Entries = dict[str, Any]
+
 SIZES = {
     "n": "input rows",
     "m": "distinct rows",

@@ -22,11 +22,9 @@ from gdmaps.kernels.published import PublishedKernel
 from gdmaps.model.embeddings import DiffusionMap, Embedding
 from gdmaps.model.fitted import FittedModel
 from gdmaps.model.space import InputSpace
-from gdmaps.persistence.entries import part
+from gdmaps.persistence.entries import Entries, part
 from gdmaps.persistence.parameters import as_json, refusal
 from gdmaps.persistence.restoring import CLASSES
-
-Entries = dict[str, Any]
 
 
 def entries_of(model: Any) -> Entries:

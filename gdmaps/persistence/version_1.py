@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 
 from gdmaps.persistence.archive import Archive
-from gdmaps.persistence.entries import part
+from gdmaps.persistence.entries import Entries, part
 
-Entries = dict[str, Any]
 CLASS = "__class__"
 
 
