@@ -36,6 +36,7 @@ def main() -> None:
         "features": lambda: call("tables.run", folder(), "features", options.same_unit),
         "picture": lambda: call("tables.run", folder(), "picture", options.same_unit),
         "pipelines": lambda: call("tables.pipelines", folder()),
+        "mixed": lambda: call("mixed.run", folder("mixed")),
         "switch-off": lambda: call(
             "switch_off.run", folder(), folder("mixed"), options.cap, options.only
         ),

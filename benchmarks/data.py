@@ -43,12 +43,16 @@ def tables(folder: Path, most: int = 8000) -> Iterator[Split]:
     return (from_file(path, most) for path in sorted(folder.glob("*.npz")))
 
 
-def mixed(folder: Path, most: int) -> Iterator[Split]:
-    """Every set in a folder of Parquet files, as frames. The column `target` is y."""
+def mixed(folder: Path, most: int | None, turn: int = 0) -> Iterator[Split]:
+    """Every set in a folder of Parquet files, as frames. The column `target` is y.
+
+    Each turn holds back another quarter.
+    """
     import pandas as pd
 
     for path in sorted(folder.glob("*.parquet")):
         frame = pd.read_parquet(path).sample(frac=1, random_state=0)[:most]
+        frame = frame.iloc[np.roll(np.arange(len(frame)), turn * len(frame) // 4)]
         y = frame.pop("target").to_numpy()
         yield Split.of(
             path.stem, frame, y, "regression" if y.dtype.kind == "f" else "classification"

@@ -87,14 +87,17 @@ def estimators() -> None:
             np.outer(1 - f**2, np.full(X.shape[1], 2 / X.shape[1] ** 0.5)),
         ),
     }
+    sizes = [(n, 5, noise) for noise in (0.1, 0.5) for n in (500, 5000, 50_000)] + [(5000, 50, 0.1)]
     methods = CellField(), LocalLinear(), FiniteDifferences(HistGradientBoostingRegressor())
-    header("function", "n", "d", "CellField", "LocalLinear", "FiniteDifferences of boosting")
+    header(
+        "function", "n", "d", "noise", "CellField", "LocalLinear", "FiniteDifferences of boosting"
+    )
     for name, function in functions.items():
-        for n, d in ((500, 5), (5000, 5), (50_000, 5), (5000, 20), (5000, 50)):
+        for n, d, noise in sizes:
             r = np.random.default_rng(0)
             X, Q = r.uniform(-1, 1, (n, d)), r.uniform(-1, 1, (500, d))
             Y, truth, cells = (
-                function(X)[0][:, None] + 0.1 * r.normal(size=(n, 1)),
+                function(X)[0][:, None] + noise * r.normal(size=(n, 1)),
                 function(Q)[1],
                 [],
             )
@@ -103,4 +106,4 @@ def estimators() -> None:
                 found, more = timed(fitted.jacobian, Q)
                 error = np.linalg.norm(found[:, 0] - truth) / np.linalg.norm(truth)
                 cells.append(f"{error:.2f} in {seconds + more:.2f} s")
-            row(name, n, d, *cells)
+            row(name, n, d, noise, *cells)

@@ -1,6 +1,7 @@
 """What each correction buys: the scores without it, over the scores with it."""
 
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from joblib import Parallel, delayed
 from scipy.stats import gmean
 from tqdm import tqdm
 
@@ -17,8 +19,13 @@ from benchmarks.switches import SWITCHES, switched_off
 from benchmarks.tables import SMOOTHING, kept
 from gdmaps import GradientDiffusionMap, GradientLayout
 
+SEED = ("", "nothing, but another seed")
 SHUFFLED_COLUMNS = 40  # sets with more are not scored on their importances
-REUSABLE = {"metric": "gradients.fitting.learn_metric", "field": "gradients.cells.Cells.fit"}
+REUSABLE = {
+    "gradients.fitting.learn_metric": "metric",
+    "gradients.scales.Scales.broad": "field",
+    "gradients.cells.Cells.fit": "field",
+}
 
 
 @dataclass(frozen=True)
@@ -36,26 +43,22 @@ class Scores:
 
 def run(numeric: Path, frames: Path, cap: int, only: list[str] | None = None) -> None:
     """One row for each switch. The first changes only the seed, to show what chance does."""
-    chosen = {("", "nothing, but another seed"): {}} | {
-        (stage, name): switch
+    chosen = [SEED] + [
+        (stage, name)
         for stage, listed in SWITCHES.items()
-        for name, switch in listed.items()
+        for name in listed
         if only is None or any(word in f"{stage} {name}" for word in only)
-    }
+    ]
     results: dict[tuple[str, str], list[tuple[Any, ...]]] = defaultdict(list)
     failures: dict[tuple[str, str], list[str]] = defaultdict(list)
-    for data in tqdm(chain(tables(numeric, cap), mixed(frames, cap)), unit=" sets"):
-        memory: dict[str, Any] = {}
-        with switched_off(_reusing(memory, "importances")):
-            model, base = score(data, 0)
-        truth = shuffled_shares(model, data)
-        for (stage, name), switch in chosen.items():
-            try:
-                with switched_off(switch), switched_off(_reusing(memory, stage)):
-                    off = score(data, 0 if switch else 1)[1]
-                results[stage, name].append((data.name, base, off, truth))
-            except (ArithmeticError, RuntimeError, ValueError):
-                failures[stage, name].append(data.name)
+    sets = chain(tables(numeric, cap), mixed(frames, cap))
+    done = Parallel(-1, return_as="generator")(delayed(_each_switch)(s, chosen) for s in sets)
+    for name, base, truth, found in tqdm(done, unit=" sets"):
+        for key in chosen:
+            if key in found:
+                results[key].append((name, base, found[key], truth))
+            else:
+                failures[key].append(name)
     header("stage", "without", "sets changed", "field", "picture", "features", "kept", "optimism",
            "importances", "worst field or picture")  # fmt: skip
     for key in chosen:
@@ -63,10 +66,24 @@ def run(numeric: Path, frames: Path, cap: int, only: list[str] | None = None) ->
         row(*key, *scores, f"fails on {', '.join(failures[key])}" if failures[key] else worst)
 
 
+def _each_switch(data: Split, chosen: list[tuple[str, str]]) -> tuple[Any, ...]:
+    """A set's name, its usual scores, its `shuffled_shares`, and the scores under each switch."""
+    memory: dict[str, Any] = {}
+    with switched_off(_reusing(memory, "importances")):
+        model, base = score(data, 0)
+    found = {}
+    for stage, name in chosen:
+        switch = SWITCHES[stage][name] if stage else {}
+        failing = suppress(ArithmeticError, RuntimeError, ValueError)
+        with failing, switched_off(switch), switched_off(_reusing(memory, stage)):
+            found[stage, name] = score(data, 0 if switch else 1)[1]
+    return data.name, base, shuffled_shares(model, data), found
+
+
 def score(data: Split, seed: int) -> tuple[Any, Scores]:
     """The diffusion map, and the scores of it and of its layout."""
-    model = GradientDiffusionMap(10, target_type=data.task, random_state=seed).fit(data.X, data.y)
-    layout = GradientLayout.from_map(model)
+    model = GradientDiffusionMap(10, target_type=data.task, random_state=seed, n_jobs=1)
+    layout = GradientLayout.from_map(model.fit(data.X, data.y))
     picture, features = (
         neighbour_loss(data, m.embedding_, m.transform(data.X_new)) for m in (layout, model)
     )
@@ -97,16 +114,16 @@ def shuffled_shares(model: Any, data: Split) -> np.ndarray | None:
 def _reusing(memory: dict[str, Any], stage: str) -> dict[str, Any]:
     """A switch under which the slow stages before this one run once for a set."""
 
-    def once(earlier: str) -> Any:
+    def once(name: str) -> Any:
         def call(original: Any, *arguments: Any) -> Any:
-            if earlier not in memory:
-                memory[earlier] = original(*arguments)
-            return memory[earlier]
+            if name not in memory:
+                memory[name] = original(*arguments)
+            return memory[name]
 
         return call
 
     before = list(SWITCHES)[: list(SWITCHES).index(stage)] if stage else []
-    return {name: once(earlier) for earlier, name in REUSABLE.items() if earlier in before}
+    return {name: once(name) for name, earlier in REUSABLE.items() if earlier in before}
 
 
 def _summary(sets: list[tuple[Any, ...]]) -> list[str]:

@@ -42,25 +42,22 @@ SWITCHES: dict[str, dict[str, dict[str, Any]]] = {
         "a floor under a column's deviation": {"inputs.columns.WIDEST": NEVER},
         "guessing a shared unit": {"inputs.columns.Columns.share_a_unit": _always(False)},
         "one deviation for all labels": {
-            "inputs.rows.Rows.of": lambda of, X, used, scale, plain, _, rng: of(
-                X, used, scale, plain, None, rng
+            "inputs.rows.Rows.of": lambda of, X, used, scale, plain, roles, rng: of(
+                X, used, scale, plain, replace(roles, indicator=roles.indicator & False), rng
             )
         },
-        "the cut to 32 labels (256)": {"inputs.tables.MAX_LABELS": 256},
+        "the cut to 32 one-hot labels (256)": {"inputs.tables.MAX_LABELS": 256},
+        "flags for gaps": {"inputs.roles.FEWEST_GAPS": NEVER},
+        "setting wild targets aside": {"gradients.wild.LEAP": NEVER},
+        "recalling a row's copies": {"gradients.evidence.ties_arise_by_chance": _always(False)},
         "the cut to 50 components (200)": {"inputs.rows.GEOMETRY_WIDTH": 200},
     },
     "metric": {
-        "ranks for a heavy-tailed target": {"gradients.links.RANK_RISE": 0},
-        "those ranks, and clipping wild targets": {
-            "gradients.links.Outputs.of": lambda of, y, robust: of(y, False)
-        },
+        "ranks for a long-tailed target": {"gradients.outputs.RANK_RISE": 0},
         "rare classes: folds dealt by class": {
             "inputs.labels.Observations.folds": lambda folds, seen, n, groups: folds(
                 replace(seen, y=seen.y.reshape(len(seen.y), -1)), n, groups
             )
-        },
-        "rare classes: a larger ridge": {
-            "gradients.metric._for_rare_classes": lambda _, best, variance: best.covariance
         },
         "other scalings as starts": {
             "gradients.fitting.learn_metric": lambda learn, rows, labels, _, rng: learn(
@@ -72,8 +69,6 @@ SWITCHES: dict[str, dict[str, dict[str, Any]]] = {
         },
         "a ridge for a rough covariance": {"gradients.search.ROUGH_RIDGE": 0},
         "column rounds": {"gradients.search.Search.column_rounds": _always(())},
-        "stretch rounds": {"gradients.search.Search.stretch_rounds": _always(())},
-        "pooling a column's stretches": {"gradients.search.POOLING": 0},
         "full rounds": {"gradients.search.Search.full_rounds": _always(())},
         "their floor for near-copies": {"gradients.search.LEAST_COST": 1e-12},
         "a round's standard error": {"gradients.search.Search.standard_error": _always(0)},
@@ -81,44 +76,53 @@ SWITCHES: dict[str, dict[str, dict[str, Any]]] = {
         "each pilot cell's own noise": {
             "gradients.pilot._precisions": lambda _, each: 1 / (0 * each + each.mean() + 1e-30)
         },
-        "few labels: three ridges": {"gradients.search.FEW_LABELS": 0},
+        "bends": {"gradients.metric.BEND_SHARES": ()},
         "few labels: unsupervised starts": {"gradients.metric.FEW_LABELS": 0},
         "gate: 20 labels": {"gradients.metric.FEWEST_LABELS": 0},
         "gate: 2,048 weighed columns (8,192)": {"gradients.metric.MOST_WEIGHED": 8192},
-        "gate: 64 stretched columns (256)": {"gradients.metric.MOST_STRETCHED": 256},
+        "gate: 64 ranked columns (256)": {"gradients.metric.MOST_RANKED": 256},
         "gate: 128 coordinates (256)": {"gradients.metric.MOST_COORDINATES": 256},
-        "gate: twice as many on few rows": {"gradients.metric.AFFORDABLE_LABELS": 0},
-        "gate: 4 rows a coordinate (1)": {"gradients.metric.ROWS_PER_COORDINATE": 1},
         "fading the slope at a cusp": {"gradients.covariance.CUSP": 1e-9},
     },
     "field": {
+        "the trend": {"gradients.trend.Trend.fit": _always(None)},
+        "its fine steps": {"gradients.steps.MOST_STEPS": 0},
+        "their lesser first claim": {"gradients.shrinkage.FIRST_CLAIM": (1, 1, 1)},
+        "steps earning their place": {"gradients.shrinkage.EARNED": -NEVER},
+        "levels for rare labels": {"gradients.trend.shrunk_means": _always(0.0)},
+        "the smooth term": {"gradients.smooth.RIDGES": np.array([NEVER])},
+        "the cells": {"gradients.stacking.NEEDED": NEVER},
+        "cells earning their share": {"gradients.stacking.NEEDED": -NEVER},
+        "a prior on the shares": {"gradients.stacking.DOUBT": 0},
+        "half the ridge in the cells": {"gradients.fitting.RIDGE_SHARE": 1},
         "one cell up to 1,600 rows": {"gradients.cells.SINGLE_CELL_ROWS": 850},
         "blending cells": {"gradients.cells.BLENDED": 1},
         "sparing faint cells": {"gradients.cells.FAINT": 0},
         "a broad cell for groups": {"gradients.cells.FEWEST_OTHERS": 0},
     },
     "lift": {
-        "shrinking noisy outputs": {
-            "gradients.links.Outputs.calibrated": lambda _, link, *judged: link
+        "the mean of a tamed target": {
+            "gradients.outputs.Outputs.calibrated": lambda _, link, *judged: link
         },
-        "recalling a row's copies": {"gradients.fitting.ties_arise_by_chance": _always(False)},
-        "rare classes: all in the calibration": {"gradients.links._class_sample": _uniform_sample},
-        "rare classes: a tempered lift": {"gradients.links.IMBALANCED": 1 / NEVER},
+        "the bend in the softmax": {"gradients.softmax.KNEE": 1e3},
+        "a sharpened lift of classes": {"gradients.softmax.TEMPER": 1},
+        "rare classes: all in the calibration": {
+            "gradients.softmax._class_sample": _uniform_sample
+        },
         "rare classes: a balanced lift": {
-            "gradients.links.Softmax.response": lambda respond, link, values, balanced=False: (
+            "gradients.softmax.Softmax.response": lambda respond, link, values, balanced=False: (
                 respond(link, values)
             )
         },
-        "rare classes: balanced trust and noise": {
-            "gradients.links.Softmax.balance": lambda _, link, y: np.ones(len(y))
-        },
         "gain: one for classes, one for numbers": {
-            "graph.lift.CLASS_GAIN": 1.2,
-            "graph.lift.OUTPUT_GAIN": 1.2,
+            "graph.lift.CLASS_GAIN": 1.0,
+            "graph.lift.OUTPUT_GAIN": 1.0,
         },
-        "gain: less at low skill": {"gradients.field.TRUST_PER_SKILL": NEVER},
+        "gain: none by chance": {"gradients.field._trust": _always(1.0)},
+        "gain: more for a weak signal": {"graph.lift.SPAN": 0},
         "gain: a floor under the noise": {"gradients.field.LEAST_NOISE": 1e-6},
         "gain: emphasis with few labels": {"graph.lift._emphasis": _always(1.0)},
+        "fading idle yes-or-no columns": {"kernels.adaptive.faded": _always(None)},
     },
     "weights": {
         "gradients in the weights": {"kernels.adaptive._rises": _change_in_value},
@@ -148,6 +152,7 @@ SWITCHES: dict[str, dict[str, dict[str, Any]]] = {
         "more attraction among more rows": {"embedding.layout.LOOSE_ROWS": NEVER},
         "momentum": {"embedding.layout.MOMENTUM": 0},
         "a longest step": {"embedding.layout.LONGEST_STEP": NEVER},
+        "new rows among their like": {"embedding.placing.LEEWAY": NEVER},
         "new rows at the densest group": {"model.embeddings.place": _mean_of_neighbours},
     },
     "importances": {
@@ -162,13 +167,19 @@ NOT_SWITCHED = {
     "LONG_LABEL MOST_CODES MOST_CLASSES FEWEST_AUTO MOST_AUTO EXPLAINED",
     "sizes of samples and models": "SAMPLE_ROWS SAMPLE_ENTRIES QUANTILES N_FOLDS CELL_ROWS OVERLAP "
     "LISTED FEWEST_CELLS MOST_CELLS FITTED_SHARE CALIBRATION_ENTRIES IMPORTANCE_ROWS LIKELIEST "
-    "SUBSPACE_IMPORTANCE_ROWS MOST_ROWS TYPICAL_ROWS OUTSIDE_NEIGHBORS WINDOW_ROWS SMALL",
+    "SUBSPACE_IMPORTANCE_ROWS MOST_ROWS TYPICAL_ROWS OUTSIDE_NEIGHBORS WINDOW_ROWS SMALL "
+    "MOST_PICKED MOST_COLUMNS FEWEST_FUNCTIONS MOST_FUNCTIONS ROWS_PER_FUNCTION KNOT_ROWS ROUNDS "
+    "ANCHORS ROWS_PER_ANCHOR READOUT_KNOTS EFFECT_ROWS",
     "exact or fast": "SAME_POINT DOUBLE_ROWS NARROW MOST_SQUARE EXACT_ROWS LIST_ROWS RECALL "
-    "DENSE_ROWS TINY_GAP STRONG MOST_DEGREE NARROW_GAP TOLERANCE SNAP FREE",
+    "DENSE_ROWS TINY_GAP STRONG MOST_DEGREE NARROW_GAP TOLERANCE SNAP FREE FEWEST_POINTS FAR "
+    "JITTER UNSEEN",
     "go off with a switch": "HEAVY_TAIL PROBED_ROWS PROBED_COLUMNS MOST_PROBED_COLUMNS NUDGE "
-    "CANDIDATES SPANS WITHIN_AXES MOST_KNOTS ROWS_PER_KNOT ISLAND EARLY_SHARE",
+    "CANDIDATES SPANS WITHIN_AXES MOST_KNOTS ROWS_PER_KNOT ISLAND EARLY_SHARE LIGHT_TAIL "
+    "BESIDE_ONE_HOT FEWER_THAN_CHANCE SURPRISE TAIL_VALUES MOST_WILD BY_CHANCE LEADING CLEARLY "
+    "RAMPS MOST_BENT EVENNESS COARSE_STEPS BOW LINE_WIDTH BY_ROWS BY_VALUES POOLED WIDTH CAUTION "
+    "DOUBTED TRUSTED FULL_EFFECT FAINTEST AROUND",
     "only without a target, or to guess its type": "UNEVEN THIN HARMONIC CROSS_MODES NEARLY_EQUAL "
-    "FEWEST_LEVELS SHUFFLES",
+    "FEWEST_LEVELS SHUFFLES SHARED",
 }
 
 

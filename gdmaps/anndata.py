@@ -82,6 +82,7 @@ def embed(
         for name, key in (("target", target), ("groups", groups))
     )
     for_layout = {name: parameters.pop(name) for name in LAYOUT_ONLY if name in parameters}
+    parameters["scale"] = scale_for(use_rep, parameters.get("scale", "auto"))
     diffusion = GradientDiffusionMap(n_comps, random_state=random_state, **parameters)
     model = GradientLayout.from_map(diffusion.fit(X, y, groups=owners), **for_layout)
     remember_source(model, adata, layer, use_rep)
@@ -155,6 +156,11 @@ def matrix_of(adata: AnnData, layer: str | None, use_rep: str | None) -> Any:
             "This AnnData has no X. Give ", Parameter("layer"), " or ", Parameter("use_rep"), "."
         )
     return X[:] if adata.isbacked else X
+
+
+def scale_for(use_rep: str | None, scale: Any) -> Any:
+    """The `scale` to fit with. The columns of an `obsm` entry share a unit, so "auto" keeps it."""
+    return False if use_rep not in (None, "X") and scale == "auto" else scale
 
 
 def remember_source(model: Any, adata: AnnData, layer: str | None, use_rep: str | None) -> None:

@@ -7,6 +7,7 @@ from scores import assert_same
 
 import gdmaps
 from gdmaps.anndata import embed, map_query
+from gdmaps.cli import main
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore::FutureWarning", "ignore:Trying to modify", "ignore:Setting element"
@@ -69,3 +70,13 @@ def test_a_representation_groups_and_an_existing_graph(cells):
     assert_same(query.obsm["X_gdmap"], cells.obsm["X_k"][:20])
     with pytest.raises(ValueError, match=r"obs has no 'label'. It has: bulk_labels"):
         embed(cells, "label")
+
+
+def test_the_columns_of_a_representation_share_a_unit(case, tmp_path, capsys):
+    cells = anndata.AnnData(obs={"kind": np.array(["a", "b"])[case.y]})
+    cells.obsm["X_pca"] = case.X * [30, 10, 3, 1, 0.1]
+    assert not embed(cells, "kind", use_rep="X_pca").scaled_
+    assert embed(cells, "kind", use_rep="X_pca", scale=True).scaled_
+    cells.write_h5ad(tmp_path / "cells.h5ad")
+    line = f"embed {tmp_path}/cells.h5ad --target kind --use-rep X_pca --out {tmp_path}/out.csv"
+    assert main(line.split()) == 0 and "kept their own units" in capsys.readouterr().out

@@ -211,7 +211,7 @@ def test_the_summary_says_how_columns_were_read_and_scaled(table, run, capsys):
     said = run("embed in.csv --target kind --drop junk --out out.csv --scale yes --save m")
     for line in (
         "Read as numbers: 'a', 'b', 'c', 'd', 'e', 'site'.", "Read as dates: 'day'.",
-        "Read as labels: 'town'.", "'town' has 40 labels",
+        "Read as labels: 'town'.",
         "Left out: 'tag' (an ID, such as \"5'0\")",
         "were standardised",
     ):  # fmt: skip
@@ -278,3 +278,9 @@ def test_the_summary_survives_a_narrow_encoding(table):
     ]
     said = subprocess.check_output(command, env={**os.environ, "PYTHONIOENCODING": "cp1252"})
     assert b"Top columns: '\\u6e29\\u5ea6'" in said
+
+
+def test_a_wild_target_is_named_by_its_row_in_the_file(table, run):
+    table.assign(t=np.where(table.index == 4, 52341.5, table.a)).to_csv("in.csv", index=False)
+    said = run("embed in.csv --target t --out out.csv")
+    assert said.count("wild value") == 1 and "52341.5 in row 6." in said

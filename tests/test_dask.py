@@ -90,8 +90,7 @@ def test_g_is_summed_over_every_labelled_row(board):
     model = gdmaps.dask.GradientOuterProduct(2, random_state=0).fit(*lazy(X, y), landmarks=500)
     J = model.gradients(*lazy(X)).compute()[~np.isnan(y)]
     assert_allclose(model.get_mahalanobis_matrix(), J.T @ J / len(J), rtol=1e-6)
-    # Over seeds and machines the field's slopes leave G up to 8% short.
-    assert_allclose(model.get_mahalanobis_matrix(), [[4 / 3, 1], [1, 1]], rtol=0.1)
+    assert_allclose(model.get_mahalanobis_matrix(), [[4 / 3, 1], [1, 1]], rtol=0.05)
     assert_same(model.transform(*lazy(X)).compute(), model.transform(X))
 
 
@@ -208,3 +207,16 @@ def test_a_killed_worker_changes_nothing(board, tmp_path):
         client.run(die_after_the_first_region)
         assert_same(embed(), expected)
     assert (tmp_path / "killed").exists()
+
+
+def test_gaps_rare_labels_and_a_skewed_target():
+    r, n = np.random.default_rng(0), 6000
+    town, x = r.integers(100, size=n), r.normal(size=n)
+    y = np.exp(0.5 * (np.sin(town) + (x > 1) + 0.2 * r.normal(size=n)))
+    frame = pd.DataFrame({"town": [f"t{i}" for i in town], "x": np.where(x > 1, np.nan, x), "y": y})
+    parts = dd.from_pandas(frame[:5000], npartitions=4)
+    model = gdmaps.dask.GradientOuterProduct(random_state=0)
+    model.fit(parts[["town", "x"]], parts.y, landmarks=2000)
+    for rows in (frame[:5000], frame[5000:]):
+        errors = np.asarray(model.predict(rows[["town", "x"]])) - rows.y
+        assert 0.03 < (errors**2).mean() / y.var() < 0.12 and abs(errors.mean()) < 0.02

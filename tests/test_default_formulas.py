@@ -91,7 +91,8 @@ def known(request):
     y = f(X) + 0.2 * r.normal(size=90)
     size, itself = np.sqrt(X.var(axis=0).sum()), np.diag(np.full(90, np.inf))
     reach = np.sqrt(np.sort(cdist(X, X, "sqeuclidean"), axis=1)[:, K].mean()) / size
-    gain = request.param * 1.7 * reach / np.sqrt(np.mean((f(X) - y) ** 2))
+    noise = np.sqrt(np.mean((f(X) - y) ** 2))
+    gain = request.param * reach * np.hypot(1.3 / noise, 1.6 * noise**2 / y.var() / f(X).std())
 
     def lifted(A):
         return np.c_[A / size, gain * f(A)]
@@ -114,6 +115,7 @@ def known(request):
         new=edges(Q, lambda _, change: change, 0),
         lifted=lifted,
         reach=reach,
+        gain=gain,
         options=options | {"gradient_estimator": KnownFunction(f, gradient)},
     )
 
@@ -159,7 +161,10 @@ def test_the_long_range_term_of_classes(device, n, tolerance):
 
 def test_a_new_row_of_a_layout_climbs_its_neighbours_density(known):
     model = GradientLayout(**known.options).fit(known.X, known.y)
-    Z, w = model.embedding_, known.new
+    Z = model.embedding_
+    shown = f(known.X)[cdist(Z, Z).argsort(axis=1)[:, :10]].mean(axis=1)
+    apart = (f(known.Q)[:, None] - shown) * known.gain / known.reach
+    w = known.new * np.exp(-(apart**2) / (2 * 0.3**2))
     placed = Z[np.where(w > 0, w @ (1 / (1 + cdist(Z, Z, "sqeuclidean"))), 0).argmax(axis=1)]
     for _ in range(3):
         pull = w / (1 + cdist(placed, Z, "sqeuclidean")) ** 2

@@ -99,7 +99,9 @@ def test_held_out_values_and_gradients_equal_a_refit(device, roughness):
     r = np.random.default_rng(0)
     z, y, weights = r.normal(size=(90, 3)), r.normal(size=(90, 2)), r.uniform(0.5, 2, 90)
     folds, along = r.integers(5, size=90), r.normal(size=(90, 1, 2))
-    cells = Cells.fit(*moved((z, Labels(y, weights, folds)), device), Covariance(2, roughness, 0.1))
+    targets = y[:, None] + r.normal(size=(90, 6, 2))  # each model has its own
+    given = moved((z, targets, Labels(y, weights, folds)), device)
+    cells = Cells.fit(*given, Covariance(2, roughness, 0.1))
     values = moved(cells.evaluate(*moved((z, folds), device)), "cpu")
     gradients = moved(cells.evaluate(*moved((z, folds, along), device)), "cpu")
 
@@ -108,7 +110,7 @@ def test_held_out_values_and_gradients_equal_a_refit(device, roughness):
         return np.exp(-distance) * (1 + (1 - roughness) * distance)
 
     for fold in range(5):
-        kept, out = folds != fold, folds == fold
+        kept, out, y = folds != fold, folds == fold, targets[:, fold]
         inverse = np.linalg.inv(kernel(z[kept], z[kept]) + np.diag(0.1 / weights[kept]))
         level = inverse.sum(axis=0) @ y[kept] / inverse.sum()
         steps = np.vstack([np.zeros(3), 1e-6 * np.eye(3)])

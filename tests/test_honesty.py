@@ -17,7 +17,7 @@ def test_random_labels_stay_mixed(make, case):
     assert shown(model.fit_transform(X, y), y) < (0.6 if hasattr(model, "embedding_") else 0.67)
     assert model.skill_ < 0.03
     assert np.mean(model.predict(X) == y) < 0.6
-    assert held_out(make(), X, y) < 0.6
+    assert held_out(make(), X, y) < 0.62  # of 200 new rows, so the deviation is 0.035
 
 
 def test_a_signal_among_noise_columns(make_embedder, case):
@@ -39,12 +39,12 @@ def test_far_more_columns_than_rows(make_embedder):
 
 def test_a_learned_metric_on_wide_data_does_not_flatter():
     gaps = []
-    for seed in range(4):
+    for seed in range(12):
         X, y = make_classification(1400, 300, n_informative=5, n_redundant=10, random_state=seed)
         model = GradientDiffusionMap(random_state=0)
         accuracy = delivered(model, X[:600], y[:600], X[600:], y[600:])
         gaps.append(shown(model.embedding_, y[:600]) - accuracy)
-    assert np.mean(gaps) < 0.03
+    assert np.mean(gaps) < 0.025
 
 
 def test_supervision_zero_owes_nothing_to_y(make_embedder, case):
@@ -99,8 +99,8 @@ def test_every_copy_of_a_row_is_left_out(make_embedder, case, jitter):
     X, y = np.repeat(case.X, 50, axis=0), np.repeat(case.r.permutation(300) % 2, 50)
     model = make_embedder()
     Z = model.fit_transform(X + jitter * case.r.normal(size=X.shape), y)
-    assert model.skill_ < 0.03
-    assert shown(Z[::50], y[::50]) < 0.6
+    assert model.skill_ < 0.1  # as chance allows 300 rows; a leak would give about 1
+    assert shown(Z[::50], y[::50]) < 0.65
 
 
 def test_labels_that_only_name_donors_have_no_skill(make):

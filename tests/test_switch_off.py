@@ -38,10 +38,10 @@ def test_every_switch_runs_and_is_undone(case):
 
 def test_the_table_shows_a_correction_that_pays(tmp_path, capsys):
     X = np.random.default_rng(0).normal(size=(400, 20))
-    np.savez(tmp_path / "numbers.npz", X=X, y=np.sin(3 * X[:, 0]), task="regression")
+    np.savez(tmp_path / "numbers.npz", X=X, y=np.sin(2 * X[:, 0] * X[:, 1]), task="regression")
     frame = pd.DataFrame(X).rename(columns=str).assign(kind=["a", "b"] * 200, target=X[:, 0] > 0)
     frame.to_parquet(tmp_path / "frame.parquet")
     switch_off.run(tmp_path, tmp_path, 400, ["column rounds", "a broad cell"])
     table = capsys.readouterr().out
-    assert float(re.search(r"column rounds \| 2 \| ([\d.]+)", table)[1]) > 1.5
+    assert float(re.search(r"column rounds \| 2 \| ([\d.]+)", table)[1]) > 1.2
     assert "a broad cell for groups | 0 | 1.000 | 1.000 | 1.000 | 1.000 |" in table

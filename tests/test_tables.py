@@ -125,7 +125,8 @@ def test_columns_that_cannot_help_are_named_in_any_row_order():
             "ticket": [f"T{i % 90}" for i in range(100)],
             "postcode": [f"{i:05}" for i in range(100)],
             "site": "north",
-            "dose": [0.1, nan] * 50,
+            "dose": [0.1] * 99 + [nan],
+            "tested": [0.1, nan] * 50,
             "blank": None,
             "tags": [[1, 2]] * 100,
             "lipid": 3 * np.arange(100),
@@ -137,7 +138,7 @@ def test_columns_that_cannot_help_are_named_in_any_row_order():
     )
     for rows in (frame, frame.sample(frac=1, random_state=0)):
         encoding = TableEncoding.fit(rows)
-        assert encoding.names == ("lipid", "year", "id", "site_id", "rare")
+        assert encoding.names == ("tested", "lipid", "year", "id", "site_id", "rare")
         assert encoding.left_out == {
             **dict.fromkeys(["n", "PatientId", "postcode"], "an ID"),
             **dict.fromkeys(["site", "dose"], "a constant"),
@@ -258,7 +259,6 @@ def test_a_new_label_that_looks_like_a_known_one_is_that_one():
     ("column", "warning"),
     [
         ([f"{i // 12}'{i % 12}" for i in range(60, 100)], "left out, with any signal"),
-        ([1, nan] * 20, "left out, with any signal"),
         (["0", "1", "2", "3+"] * 10, "numbers and text such as '3\\+', so is read as labels"),
         (1000 + 7 * np.arange(40), "only rises with the row number"),
     ],

@@ -11,7 +11,7 @@ import pandas as pd
 import gdmaps
 from gdmaps.cli.outputs import check_outputs, write_all
 from gdmaps.cli.source import find, in_terms_of, opened, row_names
-from gdmaps.cli.summary import how_columns_were_used, what_was_learnt, what_was_read
+from gdmaps.cli.summary import how_columns_were_used, what_was_learnt, what_was_read, wild_values
 from gdmaps.errors import InputError, blaming
 from gdmaps.explain import report
 from gdmaps.explain.predictions import predictions
@@ -68,7 +68,7 @@ def embed(options: Namespace) -> list[str]:
         (options.save, lambda path: gdmaps.save(model, path)),
     ])  # fmt: skip
     said = [*what_was_read(table, X), *how_columns_were_used(model, X)]
-    return [*said, *what_was_learnt(model, targets), written]
+    return [*said, *what_was_learnt(model, targets), *wild_values(model, table), written]
 
 
 def apply(options: Namespace) -> list[str]:
@@ -157,6 +157,8 @@ def _fit(options: Namespace, X: Any, y: Any, groups: Any) -> list[Any]:
         with blaming("unlabeled"):
             marker = pd.to_numeric(marker)
     parameters |= {"unlabeled": marker, "scale": SCALES[options.scale]}
+    if options.use_rep:
+        parameters["scale"] = gdmaps.anndata.scale_for(options.use_rep, parameters["scale"])
     parameters["verbose"] = not options.quiet and sys.stderr.isatty()
     if options.diffusion is None and not options.no_picture:
         layout = gdmaps.GradientLayout(tightness=options.tightness, **parameters)

@@ -5,7 +5,8 @@ from typing import Any
 from gdmaps.errors import listed
 from gdmaps.explain import importances, quality
 from gdmaps.files import Table
-from gdmaps.inputs.tables import MAX_LABELS, TableEncoding
+from gdmaps.gradients.wild import described
+from gdmaps.inputs.tables import TableEncoding
 
 MOST_LISTED = 12
 
@@ -30,14 +31,7 @@ def _kinds(encoding: TableEncoding) -> list[str]:
     for kind in ("number", "date", "duration", "label"):
         if names := [name for name, read in named if read.kind == kind]:
             lines.append(f"Read as {kind}s: {listed(names, MOST_LISTED)}.")
-    return (
-        lines
-        + [
-            f"{name!r} has {len(read.labels):,} labels; past the top {MAX_LABELS} they are one."
-            for name, read in named
-            if len(read.labels) > MAX_LABELS
-        ][:MOST_LISTED]
-    )
+    return lines
 
 
 def _left_out(encoding: TableEncoding, X: Any) -> list[str]:
@@ -62,3 +56,11 @@ def what_was_learnt(model: Any, targets: list[str]) -> list[str]:
     top = (f"{name!r} {share:.0%}" for name, share in importances(model).top(5).items())
     read = f"Read the target {listed(targets)} as {kind}{without}."
     return [read, str(quality(model)), f"Top columns: {', '.join(top)}."]
+
+
+def wild_values(model: Any, table: Table) -> list[str]:
+    """The target's values that were set aside, by their rows in the file."""
+    rows = model.wild_rows_
+    if not len(rows):
+        return []
+    return [f"Note: {described(model.fitted_.record.target, rows, table.word)}"]

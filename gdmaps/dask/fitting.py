@@ -41,7 +41,7 @@ def fit_collection(
         Arguments(sample.X, sample.y, sample.weights, sample.groups), settings, regions
     )
     handle = Handle.of(model, store)
-    if isinstance(model.view, Subspace) and handle.width <= MOST_SQUARE:
+    if isinstance(model.view, Subspace) and model.space.schema.shown <= MOST_SQUARE:
         root, matrix = _factor_of_g(handle, blocks, settings.unlabeled), model.space.read(sample.X)
         weights = sample.weights / sample.weights.sum()
         model = replace(model, view=Subspace.of(root, model.space, matrix, weights, settings))
@@ -51,7 +51,7 @@ def fit_collection(
 
 def _factor_of_g(handle: Handle, blocks: list[Block], unlabeled: Any) -> np.ndarray:
     """A factor of G per deviation, from a pass over every labelled row."""
-    d, rows = handle.width, handle.by_region(blocks, np.float64, unlabeled)
+    d, rows = handle.model().space.schema.shown, handle.by_region(blocks, np.float64, unlabeled)
     sums = each_group(rows, handle.gram, d * d + 1, np.float64).to_delayed()
     total = np.sum(dask.compute(*map(dask.delayed(_total), sums)), axis=0)
     return factor_of_sum(total[:-1].reshape(d, d) / total[-1])

@@ -1,4 +1,4 @@
-"""The cell field over every labelled row, cut into regions that are fitted and kept apart."""
+"""The cells over every labelled row, cut into regions that are fitted and kept apart."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -6,24 +6,21 @@ from typing import Any
 
 import dask
 import numpy as np
-import pandas as pd
 
 from gdmaps.compute.arrays import Array
 from gdmaps.compute.clusters import cluster, nearest_centres, sum_by
 from gdmaps.compute.threads import threads
-from gdmaps.dask.blocks import Block, block_weights
+from gdmaps.dask.blocks import Block
+from gdmaps.dask.encoding import Encoder
 from gdmaps.dask.shuffle import Keyed, each_group, frame_of, no_rows, regroup
 from gdmaps.dask.store import Store
 from gdmaps.gradients.cells import CELL_ROWS, Cells
 from gdmaps.gradients.covariance import Covariance
-from gdmaps.gradients.fitting import Training
-from gdmaps.gradients.links import Link
-from gdmaps.graph.geometry import Geometry
+from gdmaps.gradients.fitting import Residuals
+from gdmaps.gradients.scales import Scales
+from gdmaps.graph.geometry import twins_among
 from gdmaps.graph.neighbors import NeighborIndex
-from gdmaps.inputs.labels import N_FOLDS, Labels, read_groups
-from gdmaps.inputs.projection import Projection
-from gdmaps.inputs.schema import Schema
-from gdmaps.inputs.targets import Target
+from gdmaps.inputs.labels import N_FOLDS, Labels
 from gdmaps.model.reading import Input
 
 REGION_ROWS = 80_000
@@ -33,27 +30,37 @@ FEWEST_LANDMARKS = 8  # in a region
 
 @dataclass(frozen=True)
 class Regions:
-    """A model that serves each point from the stored cells of its nearest centre."""
+    """The cells, of which each point is served by those stored for its nearest centre."""
 
     centres: np.ndarray
     store: Store
 
     def home(self, z: np.ndarray) -> np.ndarray:
-        """The region of each point."""
-        return nearest_centres(z.astype(np.float64), self.centres, 1)[0][:, 0]
+        """The region of each point. Coordinates past the metric's are ignored."""
+        z = z[:, : self.centres.shape[1]].astype(np.float64)
+        return nearest_centres(z, self.centres, 1)[0][:, 0]
+
+    def leaves_out(self, z: Array, folds: Array | None) -> Array:
+        """The fold of each point that was fitted, which is known by its coordinates."""
+        if folds is not None:
+            return folds
+        home, found = self.home(z), np.empty(len(z), np.int8)
+        for region in np.unique(home):
+            rows = home == region
+            _, fitted, spread, own_folds = self.store.get(f"region-{region}")
+            twins, share = twins_among(fitted, spread, z[rows])
+            found[rows] = np.where(share > 0.5, own_folds[twins], N_FOLDS)
+        return found
 
     def evaluate(
         self, z: Array, folds: Array | None = None, directions: Array | None = None
     ) -> Array:
-        """As `Cells.evaluate`. A point that was fitted is recognised, and its fold left out."""
+        """As `Cells.evaluate`."""
         home, result = self.home(z), np.empty(0)
         for region in np.unique(home):
-            rows, (cells, geometry, own_folds) = home == region, self.store.get(f"region-{region}")
-            twins, share = geometry.twins(z[rows])
-            left_out = np.where(share > 0.5, own_folds[twins], N_FOLDS)
-            part = cells.evaluate(
-                z[rows], left_out, None if directions is None else directions[rows]
-            )
+            rows, cells = home == region, self.store.get(f"region-{region}")[0]
+            given = (None if part is None else part[rows] for part in (folds, directions))
+            part = cells.evaluate(z[rows], *given)
             result = result if len(result) else np.empty((len(z), *part.shape[1:]), part.dtype)
             result[rows] = part
         return result
@@ -68,102 +75,61 @@ def fit_regions(
     labelled: int,
     unlabeled: Any,
     store: Store,
-    z: Array,
-    training: Training,
+    residuals: Residuals,
     data: Input,
 ) -> Regions:
-    """Fit one task for each region, under the metric that the landmarks z gave."""
-    labels, used = training.labels, training.labels.weights > 0
-    z = z[used].astype(np.float32)
-    centres, halo = z[:1], 0.0
+    """Fit each region to what the landmarks' broad terms leave, under their metric."""
+    training, labels = residuals.training, residuals.training.labels
+    used = labels.weights > 0
+    z = residuals.z[used].astype(np.float32)
+    points = np.ascontiguousarray(z[:, : residuals.broad.width])
+    centres, halo = points[:1], 0.0
     if (count := min(-(-labelled // REGION_ROWS), len(z) // (4 * FEWEST_LANDMARKS))) > 1:
-        centres = cluster(z, count)
-        sizes = np.bincount(nearest_centres(z, centres, 1)[0][:, 0], minlength=len(centres))
+        centres = cluster(points, count)
+        sizes = np.bincount(nearest_centres(points, centres, 1)[0][:, 0], minlength=len(centres))
         centres = centres[sizes >= FEWEST_LANDMARKS]
-        halo = float(np.quantile(nearest_centres(z, centres, 2)[1][:, -1], HALO))
-    dealt, broad = {}, None
-    if labels.groups is not None and data.group_names is not None:
-        codes, first = np.unique(labels.groups, return_index=True)
-        dealt = dict(zip(data.group_names[codes], labels.folds[first], strict=True))
-        broad = np.c_[z, labels.values[used], labels.folds[used]][:CELL_ROWS].astype(np.float32)
-    target, projection = training.evidence.target.without_rows(), training.projection
-    width = z.shape[1] + labels.values.shape[1] + 2
-    encoder = _Encoder(data.schema, projection, target, unlabeled, training.link, dealt, width)
+        halo = float(np.quantile(nearest_centres(points, centres, 2)[1][:, -1], HALO))
+    everywhere = None
+    if labels.groups is not None:
+        everywhere = np.c_[z, labels.values[used], labels.folds[used]][:CELL_ROWS]
+    encoder = Encoder.of(residuals, data, unlabeled)
     encode = dask.delayed(partial(encoder.encode, centres, halo), name="encode")
-    frame = regroup(frame_of([encode(block) for block in blocks], width, np.float32), len(centres))
-    solve = partial(_solve, store, projection, training.covariance, broad)
-    each_group(frame, solve, 0, np.float32).compute()
+    frame = frame_of([encode(block) for block in blocks], encoder.width, np.float32)
+    solve = partial(_solve, store, residuals.broad, training.covariance, everywhere)
+    each_group(regroup(frame, len(centres)), solve, 0, np.float32).compute()
     return Regions(centres, store)
-
-
-@dataclass(frozen=True)
-class _Encoder:
-    """Reads blocks as the landmarks were read. `dealt` is the fold of each group among those."""
-
-    schema: Schema
-    projection: Projection
-    target: Target
-    unlabeled: Any
-    link: Link
-    dealt: dict[Any, int]
-    width: int
-
-    def encode(self, centres: np.ndarray, halo: float, block: Block) -> Keyed:
-        """A block's labelled rows as (z, encoded y, weight, fold), keyed by region."""
-        weights = block_weights(block)
-        if len(weights):
-            y = self.target.like(block.y, self.unlabeled)
-            weights = weights * y.labelled
-        if not (used := weights > 0).any():
-            return no_rows(self.width)
-        with threads(1):
-            X = self.schema.metric_rows(self.schema.matrix(block.X))
-            z = self.projection(X if used.all() else X[used], np.float32)
-            index, margins = nearest_centres(z.astype(np.float64), centres, min(2, len(centres)))
-        # A hash of the coordinates gives copies one fold, and the region a random order.
-        tags = pd.util.hash_pandas_object(pd.DataFrame(z), index=False).to_numpy() >> 1
-        folds = tags % N_FOLDS if block.groups is None else self._group_folds(block)[used]
-        values = np.c_[z, self.link.encode(y.y[used]), weights[used], folds]
-        rows, choice = np.nonzero(margins <= halo)
-        return index[rows, choice], tags[rows], values[rows]
-
-    def _group_folds(self, block: Block) -> np.ndarray:
-        """The landmarks' folds. A hash is even only over many groups, so serves the small rest."""
-        names, groups = read_groups(block.groups, len(block.X))
-        hashed = pd.util.hash_array(names.astype(str).astype(object)) % N_FOLDS
-        return np.fromiter(map(self.dealt.get, names, hashed), np.int8)[groups]
 
 
 def _solve(
     store: Store,
-    projection: Projection,
+    broad: Scales,
     covariance: Covariance,
-    broad: np.ndarray | None,
+    everywhere: np.ndarray | None,
     region: int,
     tags: np.ndarray,
     values: np.ndarray,
 ) -> Keyed:
     """Fit and store one region's cells.
 
-    With groups, `broad` holds (z, encoded y, fold) of landmarks from everywhere. They fill the
-    broad cell, which speaks for a left-out group that has a cell, or the region, to itself.
+    With groups, `everywhere` holds (z, encoded y, fold) of landmarks from all regions. They fill
+    the cell that speaks for a left-out group that has a cell, or the region, to itself.
     """
-    r, (_, first, distinct) = projection.width, np.unique(tags, True, True)
+    r, (_, first, distinct) = values.shape[1] - len(broad.level) - 2, np.unique(tags, True, True)
     weights = np.bincount(distinct, values[:, -2])
     sums = sum_by(distinct, values[:, r:-2] * values[:, -2:-1].astype(np.float64), len(first))
     folds = np.full(len(first), N_FOLDS, np.int8)
     np.minimum.at(folds, distinct, values[:, -1].astype(np.int8))
     z = points = np.ascontiguousarray(values[first, :r])
     labels = Labels(sums / weights[:, None], weights / weights.mean(), folds)
-    if broad is not None:
-        points, every_fold = np.r_[broad[:, :r], z], np.r_[broad[:, -1].astype(np.int8), folds]
-        means, weights = (
-            np.r_[broad[:, r:-1], labels.values],
-            np.r_[np.ones(len(broad)), labels.weights],
-        )
+    if everywhere is not None:
+        points = np.r_[everywhere[:, :r].astype(z.dtype), z]
+        every_fold = np.r_[everywhere[:, -1].astype(np.int8), folds]
+        means = np.r_[everywhere[:, r:-1], labels.values]
+        weights = np.r_[np.ones(len(everywhere)), labels.weights]
         labels = Labels(means, weights, every_fold, every_fold)
     with threads(1):
-        cells = Cells.fit(points, labels, covariance)
-        geometry = Geometry(projection, NeighborIndex.build(z), float(z[:4096].std()))
-    store.put(f"region-{region}", (cells, geometry, folds))
+        left = broad.left_by_every_model(points, labels.values)
+        cells = Cells.fit(points[:, : broad.width], left, labels, covariance)
+        fitted, spread = NeighborIndex.build(z), float(z[:4096, : broad.width].std())
+    store.put(f"region-{region}", (cells, fitted, spread, folds))
     return no_rows(0)

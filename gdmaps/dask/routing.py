@@ -15,6 +15,7 @@ from gdmaps.dask.blocks import Block, block_weights
 from gdmaps.dask.regions import Regions
 from gdmaps.dask.shuffle import Keyed, each_group, frame_of, no_rows, regroup, unpacked
 from gdmaps.dask.store import Store
+from gdmaps.gradients.scales import Scales
 from gdmaps.model.fitted import FittedModel, Question
 from gdmaps.model.subspace import MOST_CLASSES, Subspace
 
@@ -35,9 +36,8 @@ class Handle:
         """Put the model in the store."""
         store.put(name := f"model-{uuid.uuid4().hex}", model)
         regressor = model.predictor and model.predictor.field.regressor
-        regions = (
-            regressor if isinstance(regressor, Regions) and len(regressor.centres) > 1 else None
-        )
+        cells = regressor.cells if isinstance(regressor, Scales) else None
+        regions = cells if isinstance(cells, Regions) and len(cells.centres) > 1 else None
         return cls(store, name, len(model.space.spread), regions)
 
     def model(self) -> FittedModel[Any]:
@@ -67,7 +67,7 @@ class Handle:
     def gram(self, key: int, tags: np.ndarray, values: np.ndarray) -> Keyed:
         """One row: the weighted sum of JᵀJ per deviation, then the sum of the weights."""
         predictor, values = self.model().supervised(), values[values[:, -1] > 0]
-        total = np.zeros((self.width, self.width))
+        total = np.zeros((predictor.space.schema.shown,) * 2)
         if len(values):
             with threads(1):
                 for part in predictor.weighted_gradients(

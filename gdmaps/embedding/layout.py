@@ -1,4 +1,4 @@
-"""A neighbour-embedding descent on the graph, and the placing of new rows in it.
+"""A neighbour-embedding descent on the graph.
 
 The objective is t-SNE's, with the repulsion estimated from a window of rows. Every row moves
 at once from the old positions, so the result does not depend on the number of threads.
@@ -49,15 +49,3 @@ def _spread_out(start: Array, rng: np.random.Generator) -> Array:
     return 3 * BULK * xp.arcsinh(start / BULK) + 1e-3 * xp.asarray(
         rng.standard_normal(start.shape, np.float32)
     )
-
-
-def place(positions: Array, index: Array, weights: Array) -> Array:
-    """New rows at the densest group of their neighbours, never in the gap between two groups."""
-    xp, near = namespace(positions), positions[index]
-    squares = sum((axis[:, :, None] - axis[:, None]) ** 2 for axis in near.transpose(2, 0, 1))
-    density = (weights[:, None] / (1 + squares)).sum(axis=2)
-    placed = near[xp.arange(len(near)), density.argmax(axis=1)]
-    for _ in range(3):
-        pull = weights / (1 + ((near - placed[:, None]) ** 2).sum(axis=2)) ** 2
-        placed = (pull[:, :, None] * near).sum(axis=1) / pull.sum(axis=1, keepdims=True)
-    return placed

@@ -72,6 +72,7 @@ class FieldEstimator(_InMemory, auto_wrap_output_keys=None):  # type: ignore[cal
     left_out_ = Learned(lambda m: m.space.schema.left_out)
     scaled_ = Learned(lambda m: m.space.scaled)
     classes_ = Learned(lambda m: m.record.target and m.record.target.classes)
+    wild_rows_ = Learned(lambda m: m.record.wild)
     skill_ = Learned(lambda m: m.skill)
     feature_importances_ = Learned(lambda m: m.predictor and m.predictor.importances)
     eigenvalues_ = Learned(lambda m: m.view.eigenvalues)
@@ -113,7 +114,7 @@ class FieldEstimator(_InMemory, auto_wrap_output_keys=None):  # type: ignore[cal
         Returns
         -------
         array of shape (n_samples,) or (n_samples, n_outputs)
-            Classes, or numbers in y's units.
+            Classes, or the estimated mean of y in its own units.
         """
         check_is_fitted(self)
         named = self.fitted_.supervised().target.without_rows().named

@@ -6,6 +6,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from gdmaps.estimators.base import FieldEstimator
 from gdmaps.estimators.learned import Learned
+from gdmaps.gradients.wild import warn_of_wild
 from gdmaps.model.embeddings import Embedding
 from gdmaps.model.fitted import FittedModel
 from gdmaps.model.reading import Arguments
@@ -46,7 +47,8 @@ class GraphEstimator(FieldEstimator):
         y : array of shape (n_samples,) or (n_samples, n_outputs), optional
             A missing value marks a row without a label.
         sample_weight : array of shape (n_samples,), optional
-            Weights in the field. A row of weight 0 is left out of the fit, then placed.
+            Weights in the field, where whole numbers act as repeated rows do. A row of weight 0 is
+            left out of the fit, then placed.
         groups : array of shape (n_samples,), optional
             Rows that share a source, such as a donor, and are left out together.
         gradients : array of shape (n_samples, n_features) or (n_samples, n_outputs, n_features)
@@ -67,4 +69,5 @@ class GraphEstimator(FieldEstimator):
         """
         given = Arguments(X, y, sample_weight, groups, gradients, neighbors)
         self.fitted_ = fit_model(given, Settings.of(vars(self)))
+        warn_of_wild(self.fitted_.record.target, self.wild_rows_)
         return self

@@ -75,6 +75,9 @@ class GradientLayout(GraphEstimator):
         The number of coordinates.
     skill_ : float
         The share of the target's variation that is explained on left-out rows, from 0 to 1.
+        For numbers it is R² in y's own units.
+    wild_rows_ : ndarray of int
+        The rows whose target was set aside as wild. On Dask they number the landmarks.
     feature_importances_ : ndarray of shape (n_features_in_,)
         Mean squared gradient per standard deviation of each column, as shares of 1.
     target_type_ : {"classification", "regression", "multilabel"} or None

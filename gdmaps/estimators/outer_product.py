@@ -10,6 +10,7 @@ from gdmaps.compute.transfer import in_kind, on_host
 from gdmaps.errors import InputError, Parameter, Row, blaming
 from gdmaps.estimators.base import FieldEstimator
 from gdmaps.estimators.learned import Learned
+from gdmaps.gradients.wild import warn_of_wild
 from gdmaps.model.fitted import FittedModel
 from gdmaps.model.reading import Arguments
 from gdmaps.model.settings import Settings
@@ -63,6 +64,9 @@ class GradientOuterProduct(FieldEstimator):
         The number of coordinates.
     skill_ : float
         The share of the target's variation that is explained on left-out rows, from 0 to 1.
+        For numbers it is R² in y's own units.
+    wild_rows_ : ndarray of int
+        The rows whose target was set aside as wild. On Dask they number the landmarks.
     feature_importances_ : ndarray of shape (n_features_in_,)
         Mean squared gradient per standard deviation of each column, as shares of 1.
     target_type_ : {"classification", "regression", "multilabel"} or None
@@ -138,7 +142,7 @@ class GradientOuterProduct(FieldEstimator):
             A missing value marks a row without a label. y may be left out if the gradient
             estimator is a known function.
         sample_weight : array of shape (n_samples,), optional
-            Weights in the field and in the mean that G is.
+            Weights in the field and in the mean that G is. Whole numbers act as repeated rows do.
         groups : array of shape (n_samples,), optional
             Rows that share a source, such as a donor, and are left out together.
 
@@ -154,6 +158,7 @@ class GradientOuterProduct(FieldEstimator):
             If free memory cannot hold the fit.
         """
         self.fitted_ = fit_model(Arguments(X, y, sample_weight, groups), Settings.of(vars(self)))
+        warn_of_wild(self.fitted_.record.target, self.wild_rows_)
         return self
 
     def inverse_transform(self, X: Any) -> Any:

@@ -138,7 +138,7 @@ def quality(model: Any, X: Any = None, *, permutations: int = 0, random_state: i
 def _scores(fitted: FittedModel[Any], rng: np.random.Generator) -> tuple[Scores, dict[Any, Scores]]:
     target, record = fitted.supervised().target, fitted.record
     # Shuffled, so that ties in the picture do not follow the order of the rows.
-    labelled = rng.permutation(record.labelled_rows())
+    labelled = rng.permutation(np.setdiff1d(record.labelled_rows(), record.wild))
     rows, y = labelled[:SAMPLE_ROWS], target.y[labelled]
 
     def losses(response: np.ndarray) -> np.ndarray:

@@ -5,16 +5,18 @@ from typing import Any, Self
 import numpy as np
 
 from gdmaps.compute.threads import threads
-from gdmaps.gradients.cells import Cells
 from gdmaps.gradients.estimators import GradientEstimator
-from gdmaps.gradients.fitting import Evidence, Training
+from gdmaps.gradients.evidence import Evidence
+from gdmaps.gradients.fitting import Residuals, Training
+from gdmaps.gradients.wild import warn_of_wild
 from gdmaps.inputs.matrix import as_matrix, as_weights
 from gdmaps.inputs.rows import Rows
+from gdmaps.inputs.schema import Schema
 from gdmaps.inputs.targets import read_target
 
 
 class CellField(GradientEstimator):
-    """Kernel ridge models on overlapping cells, under a learned metric.
+    """An additive trend, a smooth term, and kernel ridge models on cells under a learned metric.
 
     This is what `gradient_estimator=None` uses. It has nothing to tune.
 
@@ -38,11 +40,12 @@ class CellField(GradientEstimator):
         weights = as_weights(sample_weight, matrix.shape[0])
         target = read_target(Y, len(weights), "regression", None)
         with threads(-1):
-            rows = Rows.of(matrix, weights > 0, "auto", False, None, rng)
-            training = Training.of(rows, Evidence.of(rows, target, weights, None), True, rng)
-            z = training.projection(rows.X, rows.points.dtype)
-            cells = Cells.fit(z, training.labels, training.covariance)
-            self.field_ = training.field(cells, z).final()
+            roles = Schema(matrix.shape[1], None, False).roles
+            rows = Rows.of(matrix, weights > 0, "auto", False, roles, rng)
+            evidence = Evidence.of(rows, target, weights, None)
+            residuals = Residuals.of(rows, Training.of(rows, evidence, True, rng))
+            self.field_ = residuals.field(residuals.cells()).final()
+        warn_of_wild(target, evidence.wild)
         return self
 
     def predict(self, X: np.ndarray) -> np.ndarray:

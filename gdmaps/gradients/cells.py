@@ -44,23 +44,24 @@ class Cells:
     sparse: Array | None = None
 
     @classmethod
-    def fit(cls, z: Array, labels: Labels, covariance: Covariance) -> "Cells":
-        """Fit to the labelled rows of z."""
+    def fit(cls, z: Array, targets: Array, labels: Labels, covariance: Covariance) -> "Cells":
+        """Fit to the labelled rows of z. Each model has its own of the targets (n, models, c)."""
         xp = namespace(z)
         rows = xp.flatnonzero(labels.weights > 0)
-        points = z if len(rows) == len(z) else z[rows]
+        points = z[rows]
         (centres, members), sparse = _cover(points), None
         if labels.groups is not None and len(centres) > 1:
             members = xp.concatenate([members, xp.arange(members.shape[1], dtype=np.int32)[None]])
             seen = labels.folds[rows[members]][:, :, None] != xp.arange(N_FOLDS + 1)
             sparse = seen.sum(axis=1) < FEWEST_OTHERS
-        (count, m), c = members.shape, labels.values.shape[1]
+        (count, m), c = members.shape, targets.shape[2]
         levels = xp.empty((count, N_FOLDS + 1, c), z.dtype)
         origins, units = xp.empty((count, 1, z.shape[1]), z.dtype), xp.empty((count, 1, 1), z.dtype)
         coefs = xp.empty((count, m, N_FOLDS + 1, c), z.dtype)
 
         def solve(cells: slice) -> tuple[Array, ...]:
-            return _solve(z[rows[members[cells]]], labels, rows[members[cells]], covariance)
+            own = rows[members[cells]]
+            return _solve(z[own], targets[own], labels.weights[own], labels.folds[own], covariance)
 
         batches = blocks(z, count, 4 * m * m)
         for cells, solution in zip(batches, parallel(solve, batches), strict=True):
@@ -92,6 +93,10 @@ class Cells:
         for rows, part in parallel(serve, self._tiles(index, shares)):
             backend(z).add_rows(rows, part.reshape(len(rows), -1), total.reshape(len(z), -1))
         return total
+
+    def leaves_out(self, z: Array, folds: Array | None) -> Array | None:
+        """The caller's folds: cells do not recognise their rows."""
+        return folds
 
     def final(self) -> "Cells":
         """Only the models that saw every member."""
@@ -182,21 +187,23 @@ def _cover(points: Array) -> tuple[Array, Array]:
     return centres, members
 
 
-def _solve(z: Array, labels: Labels, rows: Array, covariance: Covariance) -> tuple[Array, ...]:
+def _solve(
+    z: Array, y: Array, weights: Array, folds: Array, covariance: Covariance
+) -> tuple[Array, ...]:
     """The centres and units, and every fold's levels and coefficients from one inverse A per cell.
 
     Leaving out the rows F changes the coefficients a by -A[:, F] A[F, F]^-1 a[F].
     """
     xp = namespace(z)
-    y, weights = (a[rows].astype(z.dtype) for a in (labels.values, labels.weights))
     centre, unit = covariance.centre_and_unit(z)
     z = (z - centre) / unit
-    inverse = covariance.inverse(covariance.values(*distances(z, z)), weights)
+    inverse = covariance.inverse(covariance.values(*distances(z, z)), weights.astype(z.dtype))
     # A column of ones beside y gives each model its generalised least-squares level.
-    full = inverse @ xp.concatenate([y, xp.ones_like(y[:, :, :1])], axis=2)
-    folds, cell = labels.folds[rows], xp.arange(len(z))[:, None]
-    models = []
+    y = xp.concatenate([y, xp.ones_like(y[..., :1])], axis=3).astype(z.dtype)
+    solved = (inverse @ y.reshape(*y.shape[:2], -1)).reshape(y.shape)
+    cell = xp.arange(len(z))[:, None]
     for fold in range(N_FOLDS):
+        full = solved[:, :, fold]
         sizes = (folds == fold).sum(axis=1)
         out = xp.argsort(folds != fold, axis=1, kind="stable")[:, : max(1, int(sizes.max()))]
         used = (xp.arange(out.shape[1]) < sizes[:, None]).astype(z.dtype)[:, :, None]
@@ -204,8 +211,7 @@ def _solve(z: Array, labels: Labels, rows: Array, covariance: Covariance) -> tup
         block = xp.take_along_axis(strip, out[:, None], axis=2) * used.swapaxes(1, 2)
         block += xp.eye(out.shape[1], dtype=z.dtype) * (1 - used)
         residuals = xp.linalg.solve(block, full[cell, out] * used)
-        models.append((full - strip.swapaxes(1, 2) @ residuals) * (folds != fold)[:, :, None])
-    solved = xp.stack([*models, full], axis=2)
+        solved[:, :, fold] = (full - strip.swapaxes(1, 2) @ residuals) * (folds != fold)[:, :, None]
     sums = solved.sum(axis=1, dtype=np.float64)
     levels = (sums[..., :-1] / xp.maximum(sums[..., -1:], 1e-30)).astype(z.dtype)
     return centre, unit, levels, solved[..., :-1] - solved[..., -1:] * levels[:, None]

@@ -7,7 +7,7 @@ from sklearn.base import clone
 
 from gdmaps.compute.threads import slices
 from gdmaps.gradients.estimators import GradientEstimator, KnownFunction
-from gdmaps.gradients.links import Outputs
+from gdmaps.gradients.outputs import Outputs
 from gdmaps.inputs.labels import N_FOLDS, Observations
 
 

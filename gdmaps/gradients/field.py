@@ -8,12 +8,13 @@ import numpy as np
 from gdmaps.compute.arrays import Array, Matrix
 from gdmaps.compute.clusters import sum_by
 from gdmaps.compute.device import map_rows, namespace, to_host
+from gdmaps.gradients.evidence import Evidence
 from gdmaps.gradients.links import Link
 from gdmaps.inputs.labels import Labels, Observations
-from gdmaps.inputs.projection import Projection, Verbatim
+from gdmaps.inputs.projection import Joined, Verbatim
 
 LEAST_NOISE = 0.05
-TRUST_PER_SKILL = 10  # so the field is trusted in full from a skill of 0.1
+DOUBTED, TRUSTED = 1.5, 3.5  # t-values of the field's correlation with the target
 
 
 class Regressor(Protocol):
@@ -37,12 +38,12 @@ class Field:
 
     held_out : (n, c) the regressor's value at each distinct row, with the row's fold left out
     recall, means : how far a row's own copies are believed over that value, and their mean
-    skill : the share of the encoded target's variance that held-out values explain
+    skill : the share of the target's variance that held-out values explain
     trust : from 0 to 1, how far the graph may lean on the field
     noise : the root-mean-square error of a lifted value
     """
 
-    projection: Projection | Verbatim
+    projection: Joined | Verbatim
     regressor: Regressor
     link: Link
     labelled: Array
@@ -64,8 +65,8 @@ class Field:
 
     def lifted(self) -> Array:
         """The lifted value of each distinct row."""
-        recall = self.recall[:, None]
-        return (1 - recall) * self.link.lift(self.held_out) + recall * self.means
+        recall, means = self.recall[:, None], self.means[:, : self.link.lifted_width]
+        return (1 - recall) * self.link.lift(self.held_out) + recall * means
 
     def fitted_response(self, distinct: Array) -> Array:
         """Predictions for distinct rows, which claim no more than those for new rows."""
@@ -84,28 +85,36 @@ class Field:
 
 
 def judge(
-    projection: Projection | Verbatim,
+    projection: Joined | Verbatim,
     regressor: Regressor,
     link: Link,
     held_out: Array,
     labels: Labels,
-    seen: Observations,
-    chance_ties: bool,
+    evidence: Evidence,
 ) -> Field:
     """Score held-out values against the observations, and wrap it all as a field."""
-    xp, truth = namespace(held_out), link.encode(seen.y)
-    expected, lifted = (to_host(f(held_out))[seen.distinct] for f in (link.expected, link.lift))
+    xp, seen, codes = namespace(held_out), evidence.seen, link.encode(evidence.seen.y)
+    truth, aim = link.truth(codes), codes[:, : link.lifted_width]
+    scored, lifted = (to_host(f(held_out))[seen.distinct] for f in (link.scored, link.lift))
     recall = np.zeros(len(held_out))
-    if chance_ties and labels.groups is None:
-        recall, others = _recall(expected, truth, seen, len(held_out))
-        share = recall[seen.distinct, None]
-        expected, lifted = ((1 - share) * guess + share * others for guess in (expected, lifted))
-    balanced = seen.weights * link.balance(seen.y)
-    skill = explained(expected, truth, seen.weights)
-    trust = min(1.0, TRUST_PER_SKILL * max(skill, explained(lifted, truth, balanced)))
-    noise = max(LEAST_NOISE, float(np.sqrt(_mean_square(lifted, truth, balanced))))
+    if evidence.chance_ties and labels.groups is None:
+        recall = _recall(scored, truth, seen, len(held_out))
+        share, others = recall[seen.distinct, None], _other_copies(codes, seen)
+        scored = (1 - share) * scored + share * link.truth(others)
+        lifted = (1 - share) * lifted + share * others[:, : link.lifted_width]
+    skill = explained(scored, truth, seen.weights)
+    trust = _trust(lifted, aim, seen, int(seen.counts.sum()) if recall.any() else len(aim))
+    noise = max(LEAST_NOISE, float(np.sqrt(_mean_square(lifted, aim, seen.weights))))
     state = (labels.weights > 0, labels.folds, held_out, xp.asarray(recall), labels.values)
     return Field(projection, regressor, link, *state, skill, trust, noise)
+
+
+def _trust(lifted: np.ndarray, aim: np.ndarray, seen: Observations, count: int) -> float:
+    """From 0 to 1, as left-out values follow the target beyond chance, however weakly."""
+    a, b = (part - np.average(part, axis=0, weights=seen.weights) for part in (lifted, aim))
+    along, own, other = (seen.weights @ np.einsum("ij,ij->i", *p) for p in ((a, b), (a, a), (b, b)))
+    t = along * np.sqrt(count / max(own * other - along**2, 1e-12 * other**2, 1e-300))
+    return float(np.clip((t - DOUBTED) / (TRUSTED - DOUBTED), 0, 1))
 
 
 def explained(guess: np.ndarray, truth: np.ndarray, weights: np.ndarray) -> float:
@@ -120,24 +129,28 @@ def _mean_square(guess: np.ndarray, truth: np.ndarray, weights: np.ndarray) -> f
     return float(np.average(errors, weights=weights))
 
 
-def _recall(
-    expected: np.ndarray, truth: np.ndarray, seen: Observations, n: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """How far to believe a row's other copies over the field, and those copies' mean.
+def _other_copies(values: np.ndarray, seen: Observations) -> np.ndarray:
+    """For each observation, the mean value of its distinct row's other copies."""
+    sizes = np.bincount(seen.distinct, seen.counts)
+    sums = sum_by(seen.distinct, values * seen.counts[:, None], len(sizes))
+    return (sums[seen.distinct] - values) / np.maximum(sizes[seen.distinct, None] - 1, 1)
+
+
+def _recall(expected: np.ndarray, truth: np.ndarray, seen: Observations, n: int) -> np.ndarray:
+    """How far to believe each of n distinct rows' other copies over the field.
 
     This is the empirical-Bayes weight of a one-way random-effects model of the residuals. It is
     1 for a pure look-up table, and 0 where the field leaves only noise.
     """
-    distinct, counts = seen.distinct, seen.counts
-    sizes = np.bincount(distinct, counts, n)
-    sums, spare = sum_by(distinct, truth * counts[:, None], n)[distinct], sizes[distinct, None] - 1
-    others = (sums - truth) / np.maximum(spare, 1)
-    repeated = counts * (spare[:, 0] > 0)
-    if (sizes > 1).sum() < 5:
-        return np.zeros(n), others
+    distinct, others = seen.distinct, _other_copies(truth, seen)
+    sizes = np.bincount(distinct, seen.counts, n)
+    repeated = seen.counts * (sizes[distinct] > 1)
+    if not repeated.any():
+        return np.zeros(n)
     products = ((truth - expected) * (others - expected)).sum(axis=1) * repeated
-    by_row = np.bincount(distinct, products, n)[sizes > 1]
-    between = max(0, by_row.sum() - 2 * by_row.std() * np.sqrt(len(by_row))) / repeated.sum()
-    within = ((truth - sums / (spare + 1)) ** 2).sum(axis=1) @ counts / (sizes - 1).clip(0).sum()
-    evidence = (sizes - 1).clip(0) * between
-    return evidence / (evidence + within + 1e-12), others
+    spare, error = (sizes - 1).clip(0), _mean_square(expected, truth, repeated)
+    by_chance = error * np.sqrt(2 * (sizes[spare > 0] / spare[spare > 0]).sum())
+    between = max(0, products.sum() - 2 * by_chance) / repeated.sum()
+    apart = ((truth - others) ** 2).sum(axis=1) * (spare[distinct] / sizes[distinct]) ** 2
+    evidence = spare * between
+    return evidence / (evidence + apart @ seen.counts / spare.sum() + 1e-12)

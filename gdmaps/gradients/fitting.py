@@ -1,4 +1,4 @@
-"""From rows and a target to a field: what a regressor is fitted on, and how it is judged."""
+"""From rows and their evidence to a field: what a regressor is fitted on, and in what order."""
 
 from dataclasses import dataclass, replace
 
@@ -7,52 +7,34 @@ import numpy as np
 from gdmaps.compute.arrays import Array
 from gdmaps.compute.device import device_of
 from gdmaps.compute.state import moved
+from gdmaps.gradients.cells import Cells
 from gdmaps.gradients.covariance import Covariance
 from gdmaps.gradients.cross_fit import CrossFitted
 from gdmaps.gradients.estimators import GradientEstimator
-from gdmaps.gradients.field import Field, Regressor, judge
-from gdmaps.gradients.links import Link, Outputs, Softmax
+from gdmaps.gradients.evidence import Evidence
+from gdmaps.gradients.field import Field, judge
+from gdmaps.gradients.links import Link
 from gdmaps.gradients.metric import learn_metric
-from gdmaps.inputs.copies import ties_arise_by_chance
-from gdmaps.inputs.labels import Labels, Observations
-from gdmaps.inputs.projection import Projection, Verbatim
+from gdmaps.gradients.outputs import Outputs
+from gdmaps.gradients.scales import Local, Scales
+from gdmaps.gradients.softmax import Softmax
+from gdmaps.gradients.trend import Reading
+from gdmaps.inputs.labels import Labels
+from gdmaps.inputs.projection import Joined, Verbatim
 from gdmaps.inputs.rows import Rows
-from gdmaps.inputs.targets import Target
 
-
-@dataclass(frozen=True)
-class Evidence:
-    """What the labels say of the distinct rows.
-
-    groups : each distinct row's group, or None
-    chance_ties : whether equal rows are separate observations
-    """
-
-    target: Target
-    seen: Observations
-    groups: np.ndarray | None
-    chance_ties: bool
-
-    @classmethod
-    def of(
-        cls, rows: Rows, target: Target, weights: np.ndarray, groups: np.ndarray | None
-    ) -> "Evidence":
-        """Gather the target, weights and groups of the input rows."""
-        used = target.labelled & (rows.distinct >= 0)
-        seen = Observations.of(rows.distinct[used], target.y[used], weights[used])
-        repeats = seen.counts.sum() > 1 + np.count_nonzero(np.diff(seen.distinct))
-        ties = bool(repeats) and ties_arise_by_chance(rows.X)
-        return cls(target, seen, None if groups is None else groups[rows.source], ties)
+RIDGE_SHARE = 0.5  # of the pilot's ridge, since the cells are shrunk again when they are weighed
 
 
 @dataclass(frozen=True)
 class Training:
-    """What the cells are fitted to: encoded labels, and the coordinates that suit them."""
+    """Encoded labels, and the coordinates that suit them: the metric's, then the trend's."""
 
     evidence: Evidence
     link: Link
     labels: Labels
-    projection: Projection
+    reading: Reading
+    projection: Joined
     covariance: Covariance
 
     @classmethod
@@ -68,13 +50,42 @@ class Training:
             link = Softmax.of(seen, len(target.classes), rng)
         labels = seen.labels(link.encode(seen.y), len(rows.points), evidence.groups)
         link, labels = moved((link, labels), device_of(rows.points))
-        return cls(evidence, link, labels, *learn_metric(rows, labels, rescale, rng))
+        leading = replace(labels, values=labels.values[:, : link.lifted_width])
+        metric, covariance = learn_metric(rows, leading, rescale, rng)
+        reading = Reading.of(rows, labels)
+        projection = Joined.of(*metric, reading.projection)
+        return cls(evidence, link, labels, reading, projection, covariance)
 
-    def field(self, cells: Regressor, z: Array) -> Field:
-        """Calibrate and judge fitted cells, by their left-out values at the distinct rows z."""
-        held_out, seen = cells.evaluate(z, self.labels.folds), self.evidence.seen
-        link, ties = self.link.calibrated(held_out, seen), self.evidence.chance_ties
-        return judge(self.projection, cells, link, held_out, self.labels, seen, ties)
+
+@dataclass(frozen=True)
+class Residuals:
+    """The broad terms, and what their models leave (n, models, c) of the distinct rows z."""
+
+    training: Training
+    z: Array
+    broad: Scales
+    left: Array
+
+    @classmethod
+    def of(cls, rows: Rows, training: Training) -> "Residuals":
+        """Fit the broad terms."""
+        z, labels = training.projection(rows.X, rows.points.dtype), training.labels
+        broad = Scales.broad(z, labels, training.reading, isinstance(training.link, Softmax))
+        return cls(training, z, broad, broad.left_by_every_model(z, labels.values))
+
+    def cells(self) -> Cells:
+        """Cells over these rows."""
+        z, training = self.z[:, : self.broad.width], self.training
+        covariance = replace(training.covariance, ridge=RIDGE_SHARE * training.covariance.ridge)
+        return Cells.fit(z, self.left, training.labels, covariance)
+
+    def field(self, cells: Local) -> Field:
+        """Weigh fitted cells, then calibrate and judge the whole by its left-out values."""
+        training, labels, link = self.training, self.training.labels, self.training.link
+        together = isinstance(link, Softmax)
+        scales, held_out = self.broad.with_cells(cells, self.z, self.left, labels, together)
+        link = link.calibrated(held_out, training.evidence.seen)
+        return judge(training.projection, scales, link, held_out, labels, training.evidence)
 
 
 def custom_field(
@@ -93,4 +104,4 @@ def custom_field(
     labels = replace(seen.labels(link.encode(seen.y), n, groups), folds=folds)
     regressor = CrossFitted.fit(estimator, z, seen, folds, link)
     held_out = regressor.evaluate(z, folds)
-    return judge(verbatim, regressor, link, held_out, labels, seen, evidence.chance_ties), z
+    return judge(verbatim, regressor, link, held_out, labels, replace(evidence, seen=seen)), z

@@ -3,9 +3,11 @@
 import numpy as np
 
 from gdmaps.compute.arrays import Array, Matrix
-from gdmaps.compute.device import dense, namespace
+from gdmaps.compute.device import dense, namespace, to_host
 from gdmaps.gradients.field import Field
-from gdmaps.inputs.projection import Projection
+from gdmaps.inputs.columns import head
+from gdmaps.inputs.projection import Joined
+from gdmaps.inputs.rows import Rows
 from gdmaps.inputs.warp import filled
 
 PROBED_ROWS, PROBED_COLUMNS, MOST_PROBED_COLUMNS = 96, 4, 128
@@ -22,34 +24,37 @@ def squared_gradients(field: Field, X: Matrix, spread: Array, most: int | None) 
     the column's learned scale.
     """
     steps, projection = spread, field.projection
-    if isinstance(projection, Projection) and projection.warp.knots.shape[1] > 2:
-        warp, xp = projection.warp, namespace(spread)
+    metric = projection.parts[0] if isinstance(projection, Joined) else None
+    if metric and metric.columns is None and metric.warp.knots.shape[1] > 2:
+        warp, xp = metric.warp, namespace(spread)
         leap = warp.slope(dense(X)) * spread / (xp.ptp(warp.heights, axis=1) + 1e-300)
         steps = (spread / xp.maximum(1, leap / LONGEST_LEAP))[:, None]
     return (field.jacobians(X, most=most, own_units=False) * steps) ** 2
 
 
-def damping(field: Field, X: Matrix, spread: Array, squares: np.ndarray) -> Array:
+def damping(field: Field, rows: Rows, squares: np.ndarray) -> Array:
     """A factor for each column's importance: below 1 if the field swings back and forth along it.
 
     Along a date or a place code the slope can be steep though a whole deviation changes little.
-    X holds the first distinct rows, and `squares` their summed squared gradients.
+    `squares` are the summed squared gradients of the first rows.
     """
-    xp, X = namespace(spread), X[:PROBED_ROWS]
-    if not isinstance(field.projection, Projection) or X.shape[1] > MOST_PROBED_COLUMNS:
-        return xp.ones_like(spread)
-    leading = xp.asarray(np.argsort(-squares)[:PROBED_COLUMNS])
-    X = filled(X, field.projection.warp.fill)
-    inward = xp.where(field.projection.warp.fill < X, -spread, spread)
+    X, spread, fill = rows.X[:PROBED_ROWS], rows.columns.spread, rows.columns.median
+    xp, factors = namespace(spread), namespace(spread).ones_like(spread)
+    if len(indicators := xp.asarray(np.flatnonzero(rows.roles.indicator))):
+        factors[indicators] = 4 * dense(head(rows.X)[:, indicators]).var(axis=0)
+    if not isinstance(field.projection, Joined) or X.shape[1] > MOST_PROBED_COLUMNS:
+        return factors
+    leading = xp.asarray(np.argsort(-squares * to_host(factors))[:PROBED_COLUMNS])
+    X = filled(X, fill)
+    inward = xp.where(fill < X, -spread, spread)
     moves = xp.eye(X.shape[1])[leading][:, None] * inward
-    rows = xp.concatenate([X[None], X + NUDGE * moves, X + moves]).reshape(-1, X.shape[1])
+    probes = xp.concatenate([X[None], X + NUDGE * moves, X + moves]).reshape(-1, X.shape[1])
     folds = xp.tile(field.folds[: len(X)], 1 + 2 * len(leading))
-    values = field.regressor.evaluate(field.projection(rows), folds).reshape(
+    values = field.regressor.evaluate(field.projection(probes), folds).reshape(
         1 + 2 * len(leading), -1
     )
     near, far = ((values[1:] - values[0]) ** 2).sum(axis=1).reshape(2, -1)
-    factors = xp.ones_like(spread)
-    factors[leading] = xp.minimum(1, ((SLACK * NUDGE) ** 2 * far + 1e-300) / (near + 1e-300))
+    factors[leading] *= xp.minimum(1, ((SLACK * NUDGE) ** 2 * far + 1e-300) / (near + 1e-300))
     return factors
 
 

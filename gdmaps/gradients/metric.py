@@ -1,7 +1,7 @@
 """The metric: the coordinates in which a kernel ridge model predicts the target best.
 
-From the best of a few starts, rounds learn a weight for each column, then a stretch along each
-column, then a full linear map. Each is kept only if it wins on rows that it never saw.
+From the best of a few starts, rounds learn a weight for each column, a full linear map, and a
+share of bends. Each is kept only if it wins on rows that it never saw.
 """
 
 from dataclasses import replace
@@ -9,73 +9,110 @@ from dataclasses import replace
 import numpy as np
 
 from gdmaps.compute.device import dense, namespace, take_rows
+from gdmaps.gradients.bends import bends_of
 from gdmaps.gradients.covariance import Covariance
-from gdmaps.gradients.links import IMBALANCED
 from gdmaps.gradients.pilot import Pilot
-from gdmaps.gradients.search import FEW_LABELS, Candidate, Search
+from gdmaps.gradients.screening import beyond_chance, signs_of_target
+from gdmaps.gradients.search import Candidate, Search
 from gdmaps.inputs.columns import head, square_roots, with_quantile_knots
 from gdmaps.inputs.labels import Labels
 from gdmaps.inputs.projection import Projection, gram_eigenpairs
 from gdmaps.inputs.rows import Rows
+from gdmaps.inputs.warp import Warp
 
-MOST_WEIGHED = 2048  # columns that get a weight each; wider data starts from its components
-MOST_STRETCHED = 64
+MOST_WEIGHED = 2048  # columns that get a weight each
+MOST_PICKED = 512  # of more columns than that
+MOST_RANKED = 64  # columns, other than indicators, up to which ranks and bends are tried
 MOST_COORDINATES = 128
-AFFORDABLE_LABELS = 2500  # up to here there may be twice as many coordinates
-ROWS_PER_COORDINATE = 4  # that a full linear map needs
+BEND_SHARES = (0.4, 1.2)  # their radius over that of the other coordinates
+FEW_LABELS = 600  # up to which coordinates that need no labels are tried too
 FEWEST_LABELS = 20  # below this nothing can be validated
 
 
 def learn_metric(
     rows: Rows, labels: Labels, rescale: bool, rng: np.random.Generator
-) -> tuple[Projection, Covariance]:
-    """The field's projection and covariance. If `rescale`, other scalings are tried as starts."""
-    X, d, warp = rows.X, rows.X.shape[1], rows.projection.warp
-    labelled = namespace(rows.points).flatnonzero(labels.weights > 0)
+) -> tuple[list[Projection], Covariance]:
+    """The field's coordinates and covariance. If `rescale`, other scalings are tried as starts."""
+    xp, X, d = namespace(rows.points), rows.X, rows.X.shape[1]
+    labelled = xp.flatnonzero(labels.weights > 0)
     if len(labelled) < FEWEST_LABELS:
-        return rows.projection, Covariance()
-    pilot = Pilot.choose(rows.points, labels, labelled, narrow=d <= MOST_COORDINATES)
+        return [rows.projection], Covariance()
+    pilot = Pilot.choose(rows.points, labels, labelled)
     sample, n_seen = take_rows(X, pilot.rows.ravel()), len(pilot.rows) * pilot.n_fit
     search = Search(dense(sample) if d <= MOST_WEIGHED else sample, pilot, n_seen / len(labelled))
-    most = MOST_COORDINATES * (2 if len(labelled) <= AFFORDABLE_LABELS else 1)
+    narrow = d <= 4 * MOST_RANKED and bool((~rows.roles.indicator).sum() <= MOST_RANKED)
 
-    starts = [warp]
-    if rescale and ((rows.scaled and d <= MOST_WEIGHED) or d <= MOST_STRETCHED):
-        starts.append(rows.columns.linear(standardise=not rows.scaled))
-    if d <= MOST_STRETCHED:
-        quantiled, shares = with_quantile_knots(warp, dense(head(X)))
-        starts += [quantiled.with_rises(shares)] if rescale else []
-    elif rescale and not rows.scaled:
-        starts.append(square_roots(warp))
-    projections = [Projection(start) for start in starts]
-    if d > MOST_WEIGHED:
-        projections = [p.narrowed(X, most, rng) for p in projections]
-    start = best = search.best_start(projections)
-
-    if 1 < d <= MOST_WEIGHED:
-        best = search.climb(best, search.column_rounds(best), most=16, patience=2 + rows.scaled)
-    if d <= MOST_STRETCHED:
-        best = search.climb(best, search.stretch_rounds(best, quantiled), most=8)
+    starts = [Projection(warp) for warp in _starts(rows, rescale, narrow)]
+    if d <= MOST_WEIGHED:
+        start = best = search.best_start(starts)
+        if d > 1:
+            best = search.climb(best, search.column_rounds(best), 16, patience=2 + rows.scaled)
+    else:
+        start = best = search.best_start(
+            [each.narrowed(X, MOST_COORDINATES, rng) for each in starts]
+        )
+        if leading := _most_telling(search, start.projection.warp):
+            rival = search.attempt(leading, best.covariance)
+            rival = search.climb(rival, search.column_rounds(rival), 16, patience=2 + rows.scaled)
+            best = search.climb(best, iter([rival]), 1)
     if len(labelled) <= FEW_LABELS and d >= 20:
         rival = search.best_start(_unsupervised_starts(rows))
         if search.loss(rival) < search.loss(start) * (1 - max(0.02, search.merit(best, start))):
             best = rival
-    if best.projection.width > most:
-        best = search.attempt(best.projection.narrowed(X, most, rng), best.covariance)
-    if 1 < best.projection.width <= n_seen / ROWS_PER_COORDINATE:
+    if best.projection.width > MOST_COORDINATES:
+        best = search.attempt(best.projection.narrowed(X, MOST_COORDINATES, rng), best.covariance)
+    if best.projection.width > 1:
         best = search.climb(best, search.full_rounds(best), most=8)
-    return best.projection, _for_rare_classes(best, pilot.variance)
+    parts = [best.projection]
+    if narrow and (bends := bends_of(best.projection, dense(head(X)))):
+        best, parts = _with_bends(search, best, bends)
+    return parts, best.covariance
 
 
-def _for_rare_classes(best: Candidate, variance: float) -> Covariance:
-    """Where nearly all rows are of one class, smooth in step with the error that remains.
+def _starts(rows: Rows, rescale: bool, narrow: bool) -> list[Warp]:
+    """Scalings of the columns. Codes are left to the trend."""
+    xp, warp, roles = namespace(rows.points), rows.projection.warp, rows.roles
+    starts = [warp]
+    if rescale and (rows.scaled or narrow):
+        starts.append(rows.columns.linear(standardise=not rows.scaled))
+    if rescale and narrow:
+        knotted, shares = with_quantile_knots(warp, dense(head(rows.X)))
+        starts.append(knotted.with_rises(shares))
+    elif rescale and not rows.scaled:
+        starts.append(square_roots(warp))
+    return [start.scaled(xp.asarray(~roles.coded)) for start in starts]
 
-    The likelihood sees little noise there and interpolates the few other rows, which ranks new
-    rows badly. `variance` is that of the encoded target: for classes, their Gini impurity.
+
+def _most_telling(search: Search, warp: Warp) -> Projection | None:
+    """The columns with most sign of the target among the pilot's fitted rows.
+
+    None if most columns show one: the leading components hold so broad a signal.
     """
-    left = min(1.0, np.r_[best.trial.seen, best.trial.unseen].mean() / (variance + 1e-30))
-    least = float(left**2 * (1 - variance / IMBALANCED))
-    return replace(best.covariance, ridge=max(best.covariance.ridge, least))
+    pilot, xp = search.pilot, namespace(search.pilot.y)
+    weights = pilot.weights * (xp.arange(pilot.weights.shape[1]) < pilot.n_fit)
+    y = pilot.y.reshape(weights.size, -1)
+    scores = signs_of_target(search.X, warp, y, weights.reshape(1, -1))[0]
+    if beyond_chance(scores).mean() > 0.5:
+        return None
+    columns = xp.asarray(np.sort(np.argsort(-scores, kind="stable")[:MOST_PICKED]))
+    return Projection(warp.of_columns(columns), None, columns)
+
+
+def _with_bends(
+    search: Search, plain: Candidate, bends: Projection
+) -> tuple[Candidate, list[Projection]]:
+    """The best share of bends beside the plain coordinates, which may be none."""
+    xp, best, parts = namespace(plain.z), plain, [plain.projection]
+    z = bends(search.X, plain.z.dtype)
+    unit = float(plain.z.var(axis=0).sum() / z.var(axis=0).sum()) ** 0.5
+    for share in BEND_SHARES:
+        both = xp.concatenate([plain.z, share * unit * z], axis=1)
+        tried = search.attempt(plain.projection, best.covariance, both)
+        if not search.beats(tried, best):
+            break
+        warp = bends.warp.scaled(xp.full(bends.width, share * unit))
+        best, parts = tried, [plain.projection, replace(bends, warp=warp)]
+    return best, parts
 
 
 def _unsupervised_starts(rows: Rows) -> list[Projection]:

@@ -43,13 +43,11 @@ class Pilot:
     variance: float
 
     @classmethod
-    def choose(cls, points: Array, labels: Labels, rows: Array, narrow: bool) -> "Pilot":
-        """Cells among `rows`, cut along the input geometry. Narrow data affords more."""
+    def choose(cls, points: Array, labels: Labels, rows: Array) -> "Pilot":
+        """Cells among `rows`, cut along the input geometry."""
         xp = namespace(points)
         count = -(-len(rows) // CELL_ROWS)
-        wanted = min(
-            count, int(np.clip(count // 6, FEWEST_CELLS, MOST_CELLS)) if narrow else FEWEST_CELLS
-        )
+        wanted = min(count, int(np.clip(count // 5, FEWEST_CELLS, MOST_CELLS)))
         chosen = np.linspace(0, count - 1, wanted).round().astype(int)
         if labels.groups is None:
             cells = _bisect(points, rows, 0, count, chosen)

@@ -5,21 +5,19 @@ for and what that costs. As in MacKay's fixed point, a round multiplies by their
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 import numpy as np
 
 from gdmaps.compute.arrays import Array, Matrix
-from gdmaps.compute.device import dense, namespace, to_host
+from gdmaps.compute.device import namespace, to_host
 from gdmaps.gradients.covariance import Covariance
 from gdmaps.gradients.pilot import Pilot, Trial
 from gdmaps.inputs.projection import Projection
-from gdmaps.inputs.warp import Warp, filled
 
-FEW_LABELS = 600
+CLEARLY = 1.5  # standard errors
 ROUGH_RIDGE = 3e-3  # the least ridge at roughness 1
-POOLING = 0.3  # how far a stretch with little evidence of its own follows its column
 LEAST_COST = 1e-2  # keeps the tiny difference between two near-copies from being magnified
 
 
@@ -66,17 +64,25 @@ class Search:
         z = projection(self.X, self.pilot.y.dtype) if z is None else z
         return Candidate(projection, covariance, z, self.pilot.trial(z, covariance))
 
-    def loss(self, candidate: Candidate) -> float:
-        """The loss of a candidate that was not learned. Leave-one-out does not respect groups."""
+    def errors(self, candidate: Candidate) -> np.ndarray:
+        """Those of a candidate that was not learned. Leave-one-out does not respect groups."""
         trial = candidate.trial
-        return trial.unseen.sum() + (0 if self.pilot.grouped else trial.seen.sum())
+        return trial.unseen if self.pilot.grouped else np.r_[trial.unseen, trial.seen]
+
+    def loss(self, candidate: Candidate) -> float:
+        """The sum of those errors."""
+        return float(self.errors(candidate).sum())
+
+    def beats(self, candidate: Candidate, simpler: Candidate) -> bool:
+        """Whether a candidate that was not learned is better beyond chance."""
+        gains = self.errors(simpler) - self.errors(candidate)
+        return bool(gains.mean() > CLEARLY * gains.std() / np.sqrt(len(gains)))
 
     def best_start(self, projections: list[Projection]) -> Candidate:
         """The projection that predicts best, with a covariance that suits it."""
-        few = self.pilot.rows.size <= FEW_LABELS or self.pilot.grouped
-        ridges = (0.003, 0.03, 0.3) if few else (0.03,)
-        trials = [self.attempt(p, Covariance(ridge=ridge)) for p in projections for ridge in ridges]
+        trials = [self.attempt(projection, Covariance()) for projection in projections]
         best = min(trials, key=self.loss)
+        best = best if self.beats(best, trials[0]) else trials[0]
         for step in range(6):
             tuned = self.attempt(best.projection, self.next_covariance(best), best.z)
             gain = 1 - self.loss(tuned) / (self.loss(best) + 1e-30)
@@ -144,28 +150,8 @@ class Search:
             factors = np.exp(steps(signal))
             factors = xp.asarray(factors / factors.mean())
             z = current.z * factors.astype(z.dtype)
-            yield (
-                current := self.attempt(
-                    Projection(warp.scaled(factors)), self.next_covariance(current), z
-                )
-            )
-
-    def stretch_rounds(self, current: Candidate, quantiled: Warp) -> Iterator[Candidate]:
-        """Reweigh each stretch of each column between the knots of `quantiled`."""
-        xp, steps = namespace(self.pilot.y), Steps(1.0, 0.8)
-        knots = quantiled.knots
-        X = filled(self.pilot.fitted(dense(self.X)), quantiled.fill).T
-        ramps = (X[:, :, None] - knots[:, None, :-1]) / xp.maximum(xp.diff(knots), 1e-300)[:, None]
-        ramps = xp.clip(ramps, 0, 1).astype(self.pilot.y.dtype)
-        rises = xp.diff(current.projection.warp(knots.T).T)
-        while True:
-            pulls = current.trial.pulls.transpose(2, 0, 1)
-            asked, cost = to_host((pulls @ ramps) * rises[:, None]).swapaxes(0, 1)
-            asked, cost = asked / abs(asked.sum()), cost / abs(cost.sum())
-            asked, cost = (t + POOLING * t.mean(axis=1, keepdims=True) for t in (asked, cost))
-            rises = rises * xp.asarray(np.exp(steps(contrast(asked, cost))))
-            projection = Projection(quantiled.with_rises(rises))
-            yield (current := self.attempt(projection, self.next_covariance(current)))
+            projection = replace(current.projection, warp=warp.scaled(factors))
+            yield (current := self.attempt(projection, self.next_covariance(current), z))
 
     def full_rounds(self, current: Candidate) -> Iterator[Candidate]:
         """Reweigh the directions that diagonalise both terms at once."""

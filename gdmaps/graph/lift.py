@@ -2,15 +2,19 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from gdmaps.compute.arrays import Array
 from gdmaps.compute.device import namespace
 from gdmaps.gradients.field import Field
-from gdmaps.gradients.links import Softmax
+from gdmaps.gradients.softmax import Softmax
 from gdmaps.graph.neighbors import NeighborIndex
+from gdmaps.inputs.projection import Projection
 
 # Neighbourhood radii that one standard error of the field is worth. Classes only have to fall on
 # the right side of a boundary, so need less than a number does.
-CLASS_GAIN, OUTPUT_GAIN = 0.7, 1.7
+CLASS_GAIN, OUTPUT_GAIN = 0.7, 1.3
+SPAN = 1.6  # and the radii that one deviation of the field is worth, if its skill is near 0
 
 
 @dataclass(frozen=True)
@@ -21,6 +25,7 @@ class Lift:
     reach : the radius of a neighbourhood in those columns
     lean : from 0 to 1, how far both the caller and the field's skill favour the target
     emphasis : what scarce labels multiply the supervision by; 1 if every row has a label
+    projection : gives x, if that is not the input geometry; see `fading.faded`
     """
 
     width: int
@@ -29,9 +34,17 @@ class Lift:
     reach: float
     lean: float
     emphasis: float
+    projection: Projection | None
 
     @classmethod
-    def fit(cls, geometry: NeighborIndex, field: Field, supervision: float, k: int) -> "Lift":
+    def fit(
+        cls,
+        geometry: NeighborIndex,
+        projection: Projection | None,
+        field: Field,
+        supervision: float,
+        k: int,
+    ) -> "Lift":
         """Weigh the field against the geometry."""
         x = geometry.points
         scale = float(x[:4096].var(axis=0).sum()) ** -0.5
@@ -39,9 +52,11 @@ class Lift:
         reach = scale * float(squares[:, -1].mean()) ** 0.5
         emphasis = _emphasis(x, field)
         supervision *= emphasis
-        radii = supervision * (CLASS_GAIN if isinstance(field.link, Softmax) else OUTPUT_GAIN)
-        gain = radii * field.trust * reach / field.noise
-        return cls(x.shape[1], scale, gain, reach, field.trust * min(1, supervision), emphasis)
+        sharp = (CLASS_GAIN if isinstance(field.link, Softmax) else OUTPUT_GAIN) / field.noise
+        weak = SPAN * (1 - field.skill) / (float(field.lifted().var(axis=0).sum()) + 1e-12) ** 0.5
+        gain = supervision * field.trust * reach * float(np.hypot(sharp, weak))
+        lean = field.trust * min(1, supervision)
+        return cls(x.shape[1], scale, gain, reach, lean, emphasis, projection)
 
     def points(self, x: Array, f: Array) -> Array:
         """The lifted points, in x's precision."""
@@ -59,7 +74,8 @@ def _emphasis(x: Array, field: Field) -> float:
     if len(rows) == len(x) or len(rows) < 20 or field.skill == 0:
         return 1.0
     share, rows = len(rows) / len(x), rows[:4096]
-    y = field.means[rows] - field.means[rows].mean(axis=0)
+    y = field.means[rows, : field.link.lifted_width]
+    y = y - y.mean(axis=0)
     near = y[NeighborIndex.build(x[rows]).own_neighbors(5)[0]].mean(axis=1)
     near -= near.mean(axis=0)
     skill = max(0, float((near * y).sum())) ** 2 / (float((near**2).sum() * (y**2).sum()) + 1e-30)

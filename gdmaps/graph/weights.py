@@ -12,6 +12,7 @@ from gdmaps.compute.arrays import Array, Matrix, Sparse
 from gdmaps.compute.device import backend, blocks, dense, namespace
 from gdmaps.compute.threads import run_all
 from gdmaps.errors import InputError, Parameter, Row, blaming
+from gdmaps.inputs.roles import first_columns
 
 WEAKEST = 10.0  # cap on an adaptive edge's exponent
 
@@ -25,8 +26,11 @@ class Edges(NamedTuple):
 
 
 def centred(X: Matrix, centre: Array) -> Array:
-    """Dense float64 rows less the centre, which also stands in for missing entries."""
-    xp = namespace(centre)
+    """Dense float64 rows less the centre, which also stands in for missing entries.
+
+    Columns past those of the centre are dropped.
+    """
+    xp, X = namespace(centre), first_columns(X, len(centre))
     return xp.ascontiguousarray(xp.nan_to_num(dense(X).astype(np.float64) - centre))
 
 

@@ -15,6 +15,7 @@ SAMPLE_ENTRIES = 2**23
 QUANTILES = 8
 FENCE = 1.0  # how far a fence stands from the bulk of a column, in widths of the bulk
 SHARED_FENCE = 2.0  # among many columns of one unit, in spans of a wide one
+BESIDE_ONE_HOT = 200  # the span of a column that is no count like the 0s and 1s around it
 WIDEST = 50  # deviations that a column may span
 
 
@@ -43,7 +44,8 @@ class Columns:
 
     low, high : fences, at the extremes unless those are far beyond the 1% and 99% quantiles
     spread : standard deviation inside the fences; 0 for a constant column
-    zeros : the share of entries that are 0
+    zeros : the share of the caller's entries that are 0
+    shown : how many leading columns are the caller's. The others have no unit.
     """
 
     low: Array
@@ -51,9 +53,10 @@ class Columns:
     median: Array
     spread: Array
     zeros: float
+    shown: int
 
     @classmethod
-    def of(cls, X: Matrix) -> "Columns":
+    def of(cls, X: Matrix, shown: int | None = None) -> "Columns":
         """Summarise a dense or sparse matrix."""
         xp = namespace(X)
         least, most = extremes(X)
@@ -62,12 +65,15 @@ class Columns:
         chunks = blocks(X, X.shape[1], sample.shape[0])
         parts = parallel(lambda c: _summarise(dense(sample[:, c]), least[c], most[c]), chunks)
         low, high, median, spread, zeros = xp.concatenate(list(parts), axis=1)
-        return cls(low, high, median, spread, float(zeros.mean()))
+        return cls(low, high, median, spread, float(zeros[:shown].mean()), shown or len(low))
 
     def share_a_unit(self) -> bool:
         """Whether the columns look like pixels, counts or coordinates of one kind."""
-        spans = to_host(self.high - self.low)
-        spans = spans[spans > 0]
+        spans = to_host(self.high - self.low)[: self.shown]
+        if not len(spans := spans[spans > 0]):
+            return False
+        if np.mean(spans == 1) > 0.5 and spans.max() > BESIDE_ONE_HOT:
+            return False
         if len(spans) >= 100:
             return bool(self.zeros > 0.8 or np.quantile(spans, 0.99) < 2 * np.median(spans))
         return bool(spans.max() < 1.5 * np.quantile(spans, 0.25))
@@ -76,12 +82,14 @@ class Columns:
         """Centred columns, in standard deviations or in their own units."""
         xp = namespace(self.low)
         low, high = self.low, self.high
-        if not standardise and len(low) >= 100:
+        shared = (xp.arange(len(low)) < self.shown) & (not standardise)
+        if not standardise and self.shown >= 100 and (shared & (high > low)).any():
             # A column that is nearly always constant has no fence of its own.
-            reach = SHARED_FENCE * xp.quantile((high - low)[high > low], 0.95)
+            reach = SHARED_FENCE * xp.quantile((high - low)[shared & (high > low)], 0.95)
+            reach = xp.where(shared, reach, np.inf)
             low, high = xp.maximum(low, self.median - reach), xp.minimum(high, self.median + reach)
         knots = xp.stack([low, high], axis=1)
-        unit = self.spread if standardise else self.spread.max()
+        unit = xp.where(shared, self.spread[: self.shown].max(), self.spread)
         factor = (self.spread > 0) / xp.where(self.spread > 0, unit, 1)
         return Warp(knots, (knots - self.median[:, None]) * factor[:, None], self.median)
 

@@ -7,6 +7,8 @@ from gdmaps.compute.device import map_rows, namespace, to_host
 from gdmaps.inputs.columns import extremes
 
 SAME_POINT = 2e-6  # in standard deviations; float32 cannot tell nearer rows apart
+FEWEST_POINTS = 10
+FEWER_THAN_CHANCE = 3.0  # how many times fewer distinct rows related columns may give
 
 
 def shuffle_distinct(X: Matrix, rng: np.random.Generator) -> tuple[Array, Array]:
@@ -31,45 +33,60 @@ def shuffle_distinct(X: Matrix, rng: np.random.Generator) -> tuple[Array, Array]
         return block @ mix
 
     width = X.nnz // X.shape[0] if is_sparse(X) else X.shape[1]
-    first, sets = _runs_of_equal(map_rows(keys, X, width), 1e-15 * (X.shape[1] + 16))
+    first, sets, _ = _runs_of_equal(map_rows(keys, X, width), 1e-15 * (X.shape[1] + 16))
     order = xp.asarray(rng.permutation(len(first)))
     return first[order], xp.argsort(order)[sets]
 
 
-def merge_coincident(points: Array, rng: np.random.Generator) -> tuple[Array, Array]:
-    """The points that stay, in their order, once those that coincide merge; and each one's set."""
+def merge_coincident(points: Array, rng: np.random.Generator) -> tuple[Array, Array, bool]:
+    """The points that stay, in their order, once those that coincide merge; and each one's set.
+
+    The flag tells of points that stay apart, though they are too close for float32.
+    """
     xp = namespace(points)
     mix = rng.standard_normal((points.shape[1], 3))
     mix = xp.asarray(mix / np.linalg.norm(mix, axis=0))
     keys = map_rows(lambda rows: points[rows] @ mix, points, points.shape[1])
-    first, sets = _runs_of_equal(keys, SAME_POINT * float(points[:4096].std()))
+    tolerance = SAME_POINT * float(points[:4096].std())
+    first, sets, chained = _runs_of_equal(keys, tolerance)
+    if len(first) < min(FEWEST_POINTS, len(points)):  # far clusters, and not copies of a few rows
+        first, sets, chained = *_runs_of_equal(keys, 1e-6 * tolerance)[:2], True
     order = xp.argsort(first)
-    return first[order], xp.argsort(order)[sets]
+    return first[order], xp.argsort(order)[sets], chained
 
 
-def _runs_of_equal(keys: Array, tolerance: float) -> tuple[Array, Array]:
+def _runs_of_equal(keys: Array, tolerance: float) -> tuple[Array, Array, bool]:
+    """The first row of each run, each row's run, and whether there were chains.
+
+    In a chain each row is near the next, but the ends are far apart. Only its equal rows merge.
+    """
     xp = namespace(keys)
     order = xp.argsort(keys[:, 0], kind="stable")
     ordered = keys[order]
-    starts = xp.ones(len(keys), bool)
-    starts[1:] = (xp.abs(ordered[1:] - ordered[:-1]) > tolerance).any(axis=1)
+    steps, starts = xp.abs(ordered[1:] - ordered[:-1]).max(axis=1), xp.ones(len(keys), bool)
+    starts[1:] = steps > tolerance
+    runs = xp.cumsum(starts) - 1
+    strays = xp.abs(ordered - ordered[starts][runs]).max(axis=1) > tolerance
+    if chained := bool(strays.any()):
+        starts[1:] |= (xp.bincount(runs, strays) > 0)[runs[1:]] & (steps > 1e-6 * tolerance)
     sets = xp.empty_like(order)
     sets[order] = xp.cumsum(starts) - 1
-    return order[starts], sets
+    return order[starts], sets, chained
 
 
-def ties_arise_by_chance(distinct: Matrix) -> bool:
-    """Whether the columns take so few values that independent rows would coincide.
+def ties_arise_by_chance(X: Matrix, distinct: int, count: int) -> bool:
+    """Whether `count` independent rows could have given so few distinct ones, like those of X.
 
     If so, as in a survey, equal rows are separate observations. If not, they are one record
     entered twice, and one copy says nothing about how well another can be predicted.
     """
-    if is_sparse(distinct):
+    if is_sparse(X) or count == distinct:
         return False
-    log_chance = 0.0
-    for column in to_host(distinct[:2048]).T:
+    log_chance = 0.0  # that two rows are equal
+    for column in to_host(X[:2048]).T:
         shares = np.unique(column, return_counts=True)[1] / len(column)
         log_chance += float(np.log(shares @ shares))
-        if log_chance + np.log(distinct.shape[0]) < np.log(0.02):
+        if log_chance + np.log(X.shape[0]) < np.log(0.02):
             return False
-    return True
+    expected = -np.expm1(-count * np.exp(log_chance)) / np.exp(log_chance)
+    return bool(expected < FEWER_THAN_CHANCE * distinct)

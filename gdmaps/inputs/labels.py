@@ -35,7 +35,8 @@ class Observations:
     """The labelled input rows, sorted by distinct row, with equal ones added up.
 
     distinct : the distinct row of each; y : its class index, or its outputs
-    weights : summed sample weights; counts : how many input rows it stands for
+    weights : summed sample weights; counts : how many rows it stands for. A whole-number weight
+        is so many rows, but a table that is entered twice is no more rows than once.
     """
 
     distinct: np.ndarray
@@ -44,17 +45,27 @@ class Observations:
     counts: np.ndarray
 
     @classmethod
-    def of(cls, distinct: np.ndarray, y: np.ndarray, weights: np.ndarray) -> "Observations":
-        """Merge the rows that have the same distinct row and the same target."""
+    def of(
+        cls, distinct: np.ndarray, y: np.ndarray, weights: np.ndarray
+    ) -> tuple["Observations", np.ndarray]:
+        """Merge the rows that have the same distinct row and target; and each row's place."""
         columns = y.reshape(len(y), -1)
         repeats = np.bincount(distinct).max() > 1
         order = np.lexsort((*columns.T, distinct)) if repeats else np.argsort(distinct)
         distinct, columns = distinct[order], columns[order]
         changes = (np.diff(distinct) != 0) | (np.diff(columns, axis=0) != 0).any(axis=1)
-        starts = np.flatnonzero(np.r_[True, changes])
-        counts = np.diff(np.r_[starts, len(distinct)])
-        return cls(
-            distinct[starts], y[order[starts]], np.add.reduceat(weights[order], starts), counts
+        starts, of_row = np.flatnonzero(np.r_[True, changes]), np.empty_like(order)
+        of_row[order] = np.r_[0, np.cumsum(changes)]
+        totals = np.add.reduceat(weights[order], starts)
+        whole = (weights == np.round(weights)).all() and totals.sum() < 2**53
+        counts = totals.astype(np.int64) if whole else np.bincount(of_row)
+        counts //= np.gcd.reduce(counts)
+        return cls(distinct[starts], y[order[starts]], totals, counts), of_row
+
+    def only(self, kept: np.ndarray) -> "Observations":
+        """Some of them."""
+        return Observations(
+            self.distinct[kept], self.y[kept], self.weights[kept], self.counts[kept]
         )
 
     def labels(self, encoded: np.ndarray, n: int, groups: np.ndarray | None) -> Labels:

@@ -10,6 +10,7 @@ from gdmaps.compute.arrays import Array, Matrix, is_sparse
 from gdmaps.compute.device import map_rows, namespace, on_gpu
 from gdmaps.compute.state import moved
 from gdmaps.errors import Column, InputError, Parameter, Row, blaming
+from gdmaps.inputs.roles import first_columns
 
 NARROW = 256  # a sparse matrix this narrow is no larger dense than its coordinates will be
 MOST_DENSE_COLUMNS = 2048  # of a sparse X, for the parts that work in X's own columns
@@ -103,13 +104,14 @@ def row_lengths(X: Matrix) -> Array:
     return xp.sqrt(xp.where(squares > 0, squares, 1))[:, None]
 
 
-def unit_rows(X: Matrix) -> Matrix:
-    """Rows scaled to length 1, between which Euclidean distance ranks as cosine distance does."""
-    lengths = row_lengths(X)
+def unit_rows(X: Matrix, shown: int) -> Matrix:
+    """The first `shown` columns scaled to length 1, so that distance ranks as cosine's does."""
+    xp, lengths = namespace(X), row_lengths(first_columns(X, shown))
     if is_sparse(X):
-        data = X.data / np.repeat(lengths, np.diff(X.indptr))
+        data = X.data / np.where(X.indices < shown, np.repeat(lengths, np.diff(X.indptr)), 1)
         return sp.csr_array((data.astype(X.dtype), X.indices, X.indptr), X.shape)
-    return map_rows(lambda rows: (X[rows] / lengths[rows]).astype(X.dtype), X, X.shape[1])
+    own = xp.arange(X.shape[1]) < shown
+    return map_rows(lambda r: (X[r] / xp.where(own, lengths[r], 1)).astype(X.dtype), X, X.shape[1])
 
 
 def as_weights(sample_weight: Any, n: int) -> np.ndarray:

@@ -11,6 +11,7 @@ from gdmaps.inputs.targets import Target, refuse_ambiguous_minus_one
 MOST_CLASSES = 2000
 FEWEST_LEVELS = 5  # fewer are in the right order too often by chance, and do well as classes
 SHUFFLES = 1000
+SHARED = 0.3  # of pairs of near rows
 
 
 def settle(
@@ -46,8 +47,9 @@ def are_amounts(levels: np.ndarray, sizes: np.ndarray, pairs: np.ndarray) -> boo
     numbering of the levels would give them.
     """
     count = len(levels)
-    gaps = np.ptp(levels.astype(np.float64)) + 1 - count
-    if count > MOST_CLASSES or (count > 10 and np.median(sizes) <= (4 if gaps else 1)):
+    # Amounts seldom repeat. Codes may be as rare, but are evenly spaced or shared by near rows.
+    coded = np.ptp(np.diff(levels.astype(np.float64))) == 0 or np.mean(np.diff(pairs) == 0) > SHARED
+    if count > MOST_CLASSES or (count > 10 and np.median(sizes) <= (1 if coded else 4)):
         return True
     a, b = pairs[pairs[:, 0] != pairs[:, 1]][:4000].T
     if len(a) < max(10, 0.05 * len(pairs)):  # levels that hardly touch are separate groups

@@ -1,11 +1,13 @@
 """From the user's columns to a few dense coordinates, and gradients back again."""
 
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from gdmaps.compute.arrays import Array, Matrix, is_sparse
+from gdmaps.compute.clusters import sum_by
 from gdmaps.compute.device import dense, map_rows, namespace, to_host
 from gdmaps.inputs.columns import head
 from gdmaps.inputs.warp import Warp, filled
@@ -13,10 +15,11 @@ from gdmaps.inputs.warp import Warp, filled
 
 @dataclass(frozen=True)
 class Projection:
-    """z = warp(x) @ basis, where no basis means the identity."""
+    """z = warp(x[columns]) @ basis. No columns means all, and no basis the identity."""
 
     warp: Warp
     basis: Array | None = None
+    columns: Array | None = None
 
     @property
     def width(self) -> int:
@@ -25,20 +28,31 @@ class Projection:
 
     def __call__(self, X: Matrix, dtype: DTypeLike = np.float64) -> Array:
         """Coordinates of the rows of a dense or sparse X, worked out in float64."""
+        d = len(self.warp.fill)
         if (basis := self.basis) is None:
-            return map_rows(lambda r: self.warp(dense(X[r])).astype(dtype), X, X.shape[1])
+            return map_rows(lambda r: self.warp(dense(self.picked(X[r]))).astype(dtype), X, d)
         offset: Array | int = 0
-        work = X.shape[1] // (1 + X.shape[1] // 8192)
+        work = d // (1 + d // 8192)
         if is_sparse(X):
             offset, work = self.warp.origin() @ basis, X.nnz // X.shape[0] + self.width
-        return map_rows(lambda r: (self.warp(X[r]) @ basis + offset).astype(dtype), X, work)
+        return map_rows(
+            lambda r: (self.warp(self.picked(X[r])) @ basis + offset).astype(dtype), X, work
+        )
+
+    def picked(self, X: Matrix) -> Matrix:
+        """The columns that are mapped."""
+        return X if self.columns is None else X[:, self.columns]
 
     def pull_back(self, gradients: Array, X: Matrix) -> Array:
         """Gradients (n, q, width) at the rows of X, as gradients (n, q, d) in X's units."""
         if self.basis is not None:
             flat = gradients.reshape(-1, self.width) @ self.basis.T
             gradients = flat.reshape(*gradients.shape[:2], -1)
-        return gradients * self.warp.slope(dense(X))[:, None]
+        gradients = gradients * self.warp.slope(dense(self.picked(X)))[:, None]
+        if self.columns is None:
+            return gradients
+        flat = sum_by(self.columns, gradients.reshape(-1, len(self.columns)).T, X.shape[1])
+        return flat.T.reshape(*gradients.shape[:2], -1)
 
     def then(self, matrix: Array) -> "Projection":
         """This projection followed by a linear map."""
@@ -48,8 +62,33 @@ class Projection:
         """This projection, cut to at most `most` principal components of X's image."""
         if self.width <= most:
             return self
-        sample = self.warp(head(X)) if self.basis is None and is_sparse(X) else self(head(X))
+        stays_sparse = self.basis is None and is_sparse(X)
+        sample = self.warp(self.picked(head(X))) if stays_sparse else self(head(X))
         return self.then(principal_axes(sample, most, rng))
+
+
+@dataclass(frozen=True)
+class Joined:
+    """The coordinates of several projections, side by side."""
+
+    parts: tuple[Projection, ...]
+
+    @classmethod
+    def of(cls, *parts: Projection | None) -> "Joined":
+        """Of those that give any."""
+        return cls(tuple(part for part in parts if part is not None and part.width))
+
+    def __call__(self, X: Matrix, dtype: DTypeLike = np.float64) -> Array:
+        """As `Projection` gives them."""
+        return namespace(X).concatenate([part(X, dtype) for part in self.parts], axis=1)
+
+    def pull_back(self, gradients: Array, X: Matrix) -> Array:
+        """As `Projection.pull_back`."""
+        total, stop = self.parts[0].pull_back(gradients[:, :, : self.parts[0].width], X), 0
+        for before, part in pairwise(self.parts):
+            stop += before.width
+            total += part.pull_back(gradients[:, :, stop : stop + part.width], X)
+        return total
 
 
 @dataclass(frozen=True)

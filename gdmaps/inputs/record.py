@@ -13,6 +13,7 @@ class Record:
 
     distinct : (n,) each one's distinct row, or -1 if its weight is 0
     groups : (n,) each one's index among `group_names`
+    wild : the rows whose target was set aside
     """
 
     distinct: np.ndarray
@@ -20,6 +21,7 @@ class Record:
     target: Target | None
     group_names: np.ndarray | None
     groups: np.ndarray | None
+    wild: np.ndarray
 
     def labelled_rows(self) -> np.ndarray:
         """The rows that had a label and a weight."""

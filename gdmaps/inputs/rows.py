@@ -10,6 +10,7 @@ from gdmaps.errors import InputError, Parameter
 from gdmaps.inputs.columns import Columns
 from gdmaps.inputs.copies import merge_coincident, shuffle_distinct
 from gdmaps.inputs.projection import Projection
+from gdmaps.inputs.roles import Roles
 
 GEOMETRY_WIDTH = 50
 DOUBLE_ROWS = 512  # up to here float64 costs nothing that a user would notice
@@ -28,6 +29,7 @@ class Rows:
     X: Matrix
     source: np.ndarray
     distinct: np.ndarray
+    roles: Roles
     columns: Columns
     scaled: bool
     projection: Projection
@@ -40,7 +42,7 @@ class Rows:
         used: np.ndarray,
         scale: bool | str,
         plain: bool,
-        indicator: np.ndarray | None,
+        roles: Roles,
         rng: np.random.Generator,
     ) -> "Rows":
         """Merge the copies among the rows in use, and choose the geometry from X alone."""
@@ -48,11 +50,10 @@ class Rows:
         X = X if used.all() else X[kept]
         source, sets = shuffle_distinct(X, rng)
         X = take_rows(X, source)
-        columns = Columns.of(X)
-        if indicator is not None:
-            # Standardised, a rare label would put its rows far from all the others.
-            is_label = namespace(X).asarray(indicator) & (columns.spread > 0)
-            columns = replace(columns, spread=namespace(X).where(is_label, 0.5, columns.spread))
+        columns = Columns.of(X, roles.shown)
+        # Standardised, a rare label would put its rows far from all the others.
+        is_label = namespace(X).asarray(roles.indicator) & (columns.spread > 0)
+        columns = replace(columns, spread=namespace(X).where(is_label, 0.5, columns.spread))
         spreads = to_host(columns.spread[columns.spread > 0])
         if not len(spreads):
             raise InputError(
@@ -63,12 +64,15 @@ class Rows:
             )
         if scale == "auto":
             uneven = not plain or spreads.max() > UNEVEN * spreads.min()
-            scale = uneven and not columns.share_a_unit()
+            scale = uneven and (roles.mixed or not columns.share_a_unit())
         projection = Projection(columns.linear(bool(scale))).narrowed(X, GEOMETRY_WIDTH, rng)
         points = projection(X, np.float64 if len(source) <= DOUBLE_ROWS else np.float32)
-        first, merged = merge_coincident(points, rng)
+        first, merged, crowded = merge_coincident(points, rng)
+        if crowded and points.dtype == np.float32:
+            first, merged, _ = merge_coincident(points := projection(X), rng)
         if len(first) < len(source):
             X, points, source, sets = X[first], points[first], source[first], merged[sets]
         distinct = np.full(len(used), -1, np.int32)
         distinct[kept] = to_host(sets)
-        return cls(X, kept[to_host(source)], distinct, columns, bool(scale), projection, points)
+        source = kept[to_host(source)]
+        return cls(X, source, distinct, roles, columns, bool(scale), projection, points)

@@ -1,6 +1,6 @@
 """The caller's columns: how they become a matrix, and how results return to them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import zip_longest
 from typing import Any
 
@@ -9,9 +9,11 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
 from gdmaps.compute.arrays import Array, Matrix
+from gdmaps.compute.clusters import sum_by
 from gdmaps.compute.device import dense, namespace
 from gdmaps.errors import InputError
 from gdmaps.inputs.matrix import as_matrix, row_lengths, unit_rows
+from gdmaps.inputs.roles import Roles, columns_with_gaps, first_columns, with_flags
 from gdmaps.inputs.tables import TableEncoding, is_table, named
 
 
@@ -33,6 +35,8 @@ class Schema:
 
     by_name : whether they came in a frame with text for names, which new rows must then repeat
     names, anndata : the names of an array's columns and its place, if it came from an AnnData
+    flagged, coded : the matrix's columns that have a flag, and the caller's that have a code; see
+        `Roles`
     """
 
     count: int
@@ -41,20 +45,26 @@ class Schema:
     by_name: bool = False
     names: tuple[str, ...] = ()
     anndata: AnnDataSource | None = None
+    flagged: tuple[int, ...] = ()
+    coded: tuple[int, ...] = ()
 
     @classmethod
-    def fit(cls, X: Any, cosine: bool) -> tuple["Schema", Matrix]:
-        """The schema of X, and X as checked numbers."""
-        if not (is_table(X) and len(X) > 1):
+    def fit(cls, X: Any, cosine: bool, hidden: bool) -> tuple["Schema", Matrix]:
+        """The schema of X, and X as checked numbers: if `hidden`, with flags and codes."""
+        if is_table(X) and len(X) > 1:
+            table, header = TableEncoding.fit(X), Model()
+            try:
+                validate_data(header, named(X), skip_check_array=True)
+            except (TypeError, ValueError) as error:
+                raise InputError(str(error), parameter="X") from error
+            coded, by_name = tuple(table.rare) * hidden, hasattr(header, "feature_names_in_")
+            schema = cls(X.shape[1], table, cosine, by_name, coded=coded)
+            matrix = as_matrix(table.encode(X, coded), table.names, 2)
+        else:
             matrix = as_matrix(X, None, 2)
-            return cls(matrix.shape[1], None, cosine), matrix
-        table, header = TableEncoding.fit(X), Model()
-        try:
-            validate_data(header, named(X), skip_check_array=True)
-        except (TypeError, ValueError) as error:
-            raise InputError(str(error), parameter="X") from error
-        schema = cls(X.shape[1], table, cosine, hasattr(header, "feature_names_in_"))
-        return schema, as_matrix(table.encode(X), table.names, 2)
+            schema = cls(matrix.shape[1], None, cosine)
+        schema = replace(schema, flagged=columns_with_gaps(matrix) if hidden else ())
+        return schema, with_flags(matrix, schema.flagged, schema.shown)
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -75,12 +85,26 @@ class Schema:
 
     @property
     def source(self) -> np.ndarray:
-        """The caller's column behind each column of the matrix."""
+        """The caller's column behind each shown column of the matrix."""
         return self.table.source if self.table else np.arange(self.count)
 
     @property
+    def shown(self) -> int:
+        """How many leading columns of the matrix are the caller's, and not flags or codes."""
+        return len(self.table.source) if self.table else self.count
+
+    @property
+    def roles(self) -> Roles:
+        """What each column of the matrix stands for."""
+        flags, codes = len(self.flagged), len(self.coded)
+        owners = np.r_[self.source, self.count + np.arange(flags), self.coded].astype(int)
+        one_hot = self.table.indicator if self.table else np.zeros(self.count, bool)
+        indicator = np.r_[one_hot, np.ones(flags, bool), np.zeros(codes, bool)]
+        return Roles(owners, indicator, self.shown, codes, bool(self.table and self.table.mixed))
+
+    @property
     def slots(self) -> np.ndarray:
-        """Where each column of the matrix stands among `expanded`."""
+        """Where each shown column of the matrix stands among `expanded`."""
         absent = np.bincount(self.source, minlength=self.count) == 0
         return np.arange(len(self.source)) + np.cumsum(absent)[self.source]
 
@@ -112,7 +136,7 @@ class Schema:
         if self.table is None:
             matrix = as_matrix(X, None, 1)
             self.check_columns(X)
-            return matrix
+            return with_flags(matrix, self.flagged, self.shown)
         if len(getattr(X, "shape", None) or np.shape(X)) != 2:
             raise InputError(
                 "Expected a 2D array. Reshape your data to one row per sample.", parameter="X"
@@ -122,14 +146,16 @@ class Schema:
             import pandas as pd
 
             X = pd.DataFrame(dense(X))
-        return as_matrix(self.table.encode(X), self.table.names, 1)
+        matrix = as_matrix(self.table.encode(X, self.coded), self.table.names, 1)
+        return with_flags(matrix, self.flagged, self.shown)
 
     def metric_rows(self, matrix: Matrix) -> Matrix:
         """The rows between which distance is Euclidean."""
-        return unit_rows(matrix) if self.cosine else matrix
+        return unit_rows(matrix, self.shown) if self.cosine else matrix
 
     def pull_back(self, gradients: Array, matrix: Matrix) -> Array:
-        """Gradients (n, q, d) with respect to `metric_rows`, as gradients in the matrix."""
+        """Gradients (n, q, d) with respect to `metric_rows`, along the matrix's shown columns."""
+        gradients, matrix = gradients[:, :, : self.shown], first_columns(matrix, self.shown)
         if not self.cosine:
             return gradients
         lengths = row_lengths(matrix)
@@ -138,6 +164,7 @@ class Schema:
 
     def expand(self, values: Array) -> Array:
         """Values along the matrix's columns, along `expanded` with 0 for a column left out."""
+        values = values[..., : self.shown]
         if self.table is None or not self.table.left_out:
             return values
         xp = namespace(values)
@@ -147,9 +174,8 @@ class Schema:
 
     def gather(self, values: np.ndarray) -> np.ndarray:
         """Values along the matrix's columns, summed under the caller's columns."""
-        if self.table is None:
+        if self.table is None and not self.flagged:
             return values
-        present, starts = np.unique(self.source, return_index=True)
-        result = np.zeros((*values.shape[:-1], self.count))
-        result[..., present] = np.add.reduceat(values, starts, axis=-1)
-        return result
+        source = np.r_[self.source, self.source[list(self.flagged)], self.coded].astype(int)
+        sums = sum_by(source, values.reshape(-1, len(source)).T, self.count)
+        return sums.T.reshape(*values.shape[:-1], self.count)

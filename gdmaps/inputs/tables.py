@@ -94,12 +94,26 @@ class TableEncoding:
         return tuple(n for name, own in used for n in [f"{name}={x}" for x in own] or [name])
 
     @property
+    def mixed(self) -> bool:
+        """Whether the columns in use are of more than one kind."""
+        return len({read.kind for read in self.types} - {"left out"}) > 1
+
+    @property
     def indicator(self) -> np.ndarray:
         """Which columns of the matrix are one-hot."""
         return np.array([bool(own) for own in self.one_hot])[self.source]
 
-    def encode(self, frame: Any) -> np.ndarray:
-        """The matrix of a frame whose columns are in the fitted order.
+    @cached_property
+    def rare(self) -> dict[int, dict[str, int]]:
+        """For each column whose labels OTHER stands for, their numbers, from 1."""
+        lists = (
+            [label for label in read.labels if label not in own]
+            for read, own in zip(self.types, self.one_hot, strict=True)
+        )
+        return {j: {x: i for i, x in enumerate(rest, 1)} for j, rest in enumerate(lists) if rest}
+
+    def encode(self, frame: Any, coded: tuple[int, ...] = ()) -> np.ndarray:
+        """The matrix of a frame whose columns are in the fitted order, then these columns' codes.
 
         It is float32 if every column is. It may share memory with the frame, so do not write to it.
         """
@@ -114,8 +128,11 @@ class TableEncoding:
         numbers = block.to_numpy(np.float32 if single else np.float64)
         if ready.all():
             return numbers
-        encoded = np.empty((len(frame), len(self.source)), numbers.dtype, order="F")
-        encoded[:, ready] = numbers
+        encoded = np.empty((len(frame), len(self.source) + len(coded)), numbers.dtype, order="F")
+        encoded[:, np.flatnonzero(ready)] = numbers
+        for at, j in enumerate(coded, len(self.source)):
+            found = [self.rare[j].get(label, 0) for label in converted[j].categories]
+            encoded[:, at] = np.array([*found, 0])[converted[j].codes]
         for j, values in converted.items():
             own, start = self.one_hot[j], np.searchsorted(self.source, j)
             if own:

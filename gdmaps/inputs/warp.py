@@ -53,6 +53,10 @@ class Warp:
         X = filled(X, self.fill)
         return (self(X + step) - self(X - step)) / (2 * step)
 
+    def of_columns(self, columns: Array) -> "Warp":
+        """The maps of these columns only."""
+        return Warp(self.knots[columns], self.heights[columns], self.fill[columns])
+
     def scaled(self, factors: Array) -> "Warp":
         """The same maps, each multiplied by its factor."""
         return replace(self, heights=self.heights * factors[:, None])

@@ -16,6 +16,7 @@ from gdmaps.embedding.long_range import LongRange
 from gdmaps.embedding.selection import informative_pairs
 from gdmaps.embedding.spectrum import Spectrum, coordinate_scales, extension_gain
 from gdmaps.gradients.field import Field
+from gdmaps.graph.fading import faded
 from gdmaps.graph.geometry import Geometry
 from gdmaps.graph.lift import Lift
 from gdmaps.graph.neighbors import NeighborIndex
@@ -92,17 +93,21 @@ class AdaptiveKernel(Kernel):
         k = min(request.k, n - 1)
         vertices, source = xp.asarray(rows.distinct), xp.asarray(rows.source)
         with stage("neighbours"):
-            if field is None:
+            if field is None or z is None:
                 lift, index = None, geometry.index.tuned(k)
             else:
-                lift, f = Lift.fit(geometry.index, field, request.supervision, k), field.lifted()
-                index = NeighborIndex.build(lift.points(rows.points, f), request.search).tuned(k)
+                space, f = geometry.index, field.lifted()
+                if projection := faded(rows, field, z, rng):
+                    space = NeighborIndex.build(projection(rows.X, rows.points.dtype))
+                lift = Lift.fit(space, projection, field, request.supervision, k)
+                index = NeighborIndex.build(lift.points(space.points, f), request.search).tuned(k)
             lists = request.neighbor_lists(index, k, vertices, source, rng)
         with stage("weights"):
             ends = None if field is None or z is None else _fitted_ends(field, z, f)
             rule, rises = AdaptiveRule(index, k, lift, ends), None
             if request.gradients is not None:
-                given, jacobians = centred(rows.X, rows.columns.median), request.gradients[source]
+                given = centred(rows.X, rows.columns.median[: rows.roles.shown])
+                jacobians = request.gradients[source]
                 rises = edge_rises(given, jacobians, given, jacobians, lists)
             weights = rule.weights(index.points, ends, lists, rises)
             radius, coarseness = edge_scale(index.points, lists, weights)
@@ -143,9 +148,13 @@ class AdaptiveKernel(Kernel):
             # A new row's own end of an edge goes by the change in value, as a direction of 0
             # asks for. Its gradient would double the cost of placing it, for no gain.
             ends = (z, f, namespace(f).zeros_like(f), namespace(z).zeros_like(z))
-            points = rule.lift.points(x, f)
+            points = rule.lift.points(rule.lift.projection(X) if rule.lift.projection else x, f)
         index = rule.index.query(points, rule.k)[0]
         return Edges(index, rule.weights(points, ends, index), points)
+
+    def lifted_values(self, points: Array | None) -> Array | None:
+        points, lift = self.rule.index.points if points is None else points, self.rule.lift
+        return None if lift is None else points[:, lift.width :] / (lift.reach + 1e-30)
 
 
 def _fitted_ends(field: Field, z: Array, lifted: Array) -> Ends:

@@ -105,6 +105,10 @@ class Kernel(ABC):
     def connect(self, X: Matrix, x: Array, field: Field | None) -> Edges:
         """The edges of new rows X, which lie at x in the input geometry."""
 
+    def lifted_values(self, points: Array | None) -> Array | None:
+        """The target's part of these points, or of the vertices', in radii of a neighbourhood."""
+        return None
+
 
 def edge_scale(points: Array, lists: Array, weights: Array) -> tuple[float, float]:
     """The root-mean-square length of an edge, and the graph's coarseness."""

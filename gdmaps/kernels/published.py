@@ -58,7 +58,7 @@ class PublishedKernel(Kernel):
         request: Request,
         rng: np.random.Generator,
     ) -> Self:
-        xp, centre = namespace(rows.points), rows.columns.median
+        xp, centre = namespace(rows.points), rows.columns.median[: rows.roles.shown]
         # A random order keeps ties between distances from following the order of the labels.
         source = xp.asarray(rng.permutation(np.flatnonzero(rows.distinct >= 0)))
         vertices = xp.full(len(rows.distinct), -1, np.int32)
@@ -98,7 +98,7 @@ class PublishedKernel(Kernel):
     def connect(self, X: Matrix, x: Array, field: Field | None) -> Edges:
         xp, points, fitted = namespace(x), centred(X, self.centre), self.index.points
         index = self.index.query(points, self.k)[0]
-        jacobians = None if field is None else field.jacobians(X)
+        jacobians = None if field is None else field.jacobians(X)[:, :, : len(self.centre)]
         if jacobians is None or jacobians.shape[1] != self.jacobians.shape[1]:
             # The caller's gradients are of something other than the field.
             jacobians = self.jacobians[index[:, 0]]
@@ -109,10 +109,10 @@ class PublishedKernel(Kernel):
 
 def _jacobians(rows: Rows, field: Field | None, request: Request, source: Array) -> Array:
     """At the input rows in `source`: the caller's, the left-out field's, or of no output."""
-    xp, d = namespace(source), rows.X.shape[1]
+    xp, d = namespace(source), rows.roles.shown
     if request.gradients is not None:
         return request.gradients[source]
     if field is None:
         return xp.zeros((len(source), 0, d))
-    left_out = map_rows(lambda r: field.jacobians(rows.X[r], field.folds[r]), rows.X, d)
+    left_out = map_rows(lambda r: field.jacobians(rows.X[r], field.folds[r])[:, :, :d], rows.X, d)
     return left_out[xp.asarray(rows.distinct)[source]]

@@ -10,7 +10,8 @@ from gdmaps.compute.arrays import Array, Matrix
 from gdmaps.compute.clusters import sum_by
 from gdmaps.compute.device import in_batches, map_rows, namespace, to_host
 from gdmaps.compute.transfer import on_host
-from gdmaps.embedding.layout import descend, place
+from gdmaps.embedding.layout import descend
+from gdmaps.embedding.placing import agreement, place, shown_around
 from gdmaps.embedding.spectrum import Spectrum
 from gdmaps.errors import InputError, Parameter, blaming
 from gdmaps.graph.geometry import blend
@@ -38,7 +39,7 @@ class Embedding(ABC):
 
         def batch(rows: Matrix) -> Array:
             X, points = space.locate(rows)
-            twins, share = space.geometry.twins(points)
+            twins, share = space.geometry.twins(X, points)
             placed = self.extend(self.kernel.connect(X, points, field))
             return blend(placed, self.positions[self.kernel.graph.of_distinct[twins]], share)
 
@@ -71,7 +72,13 @@ class DiffusionMap(Embedding):
 
 @dataclass(frozen=True)
 class Layout(Embedding):
-    """Positions for the eye. A new row joins the densest group of its neighbours."""
+    """Positions for the eye. A new row joins the densest group of its neighbours.
+
+    shown : (vertices, f) the mean lifted value around each vertex in the picture, if rows have one.
+        A new row favours the neighbours around which that is its own.
+    """
+
+    shown: Array | None
 
     @classmethod
     def fit(
@@ -90,10 +97,14 @@ class Layout(Embedding):
             sums = sum_by(vertices[used], given[used], len(start))
             start = namespace(start).asarray(sums / np.bincount(vertices[used])[:, None])
         positions = descend(kernel.graph.weights, start, tightness, rng)
-        return cls(kernel, positions, to_host(spectrum.eigenvalues))
+        values = kernel.lifted_values(None)
+        shown = None if values is None else shown_around(positions, values)
+        return cls(kernel, positions, to_host(spectrum.eigenvalues), shown)
 
     def extend(self, edges: Edges) -> Array:
-        index, weights, _ = edges
+        index, weights, points = edges
+        if self.shown is not None and (values := self.kernel.lifted_values(points)) is not None:
+            weights = weights * agreement(values, self.shown, index)
         return map_rows(
             lambda rows: place(self.positions, index[rows], weights[rows]),
             index,

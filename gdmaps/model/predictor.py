@@ -42,7 +42,7 @@ class Predictor:
         ones = namespace(space.spread).ones_like(space.spread)
         undamped = cls(space, field, target, ones, np.empty(0))
         total = data.weights[source] @ to_host(undamped.squares(data.matrix[source]))
-        factors = damping(field, rows.X, space.spread, total)
+        factors = damping(field, rows, total)
         return cls(space, field, target, factors, undamped.shares(total * to_host(factors)))
 
     def final(self) -> "Predictor":
@@ -54,7 +54,7 @@ class Predictor:
 
         def batch(rows: Matrix) -> Array:
             X, points = self.space.locate(rows)
-            twins, share = self.space.geometry.twins(points)
+            twins, share = self.space.geometry.twins(X, points)
             response = blend(self.field.respond(X), self.field.fitted_response(twins), share)
             return self.target.bounded(response)
 
@@ -83,9 +83,10 @@ class Predictor:
 
         Only each row's `most` likeliest classes count.
         """
+        spread = self.space.spread[: self.space.schema.shown]
         for rows in batches(matrix, self._outputs(min(self.target.width, most))):
-            jacobians = self._jacobians(matrix[rows], most) * self.space.spread
-            yield (jacobians * weights[rows, None, None] ** 0.5).reshape(-1, matrix.shape[1])
+            jacobians = self._jacobians(matrix[rows], most) * spread
+            yield (jacobians * weights[rows, None, None] ** 0.5).reshape(-1, len(spread))
 
     def squares(self, matrix: Matrix) -> Array:
         """Each row's squared gradients per deviation, along the columns of the matrix."""

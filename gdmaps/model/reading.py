@@ -11,7 +11,7 @@ from gdmaps.compute.state import moved
 from gdmaps.compute.transfer import on_host, received
 from gdmaps.errors import InputError, Parameter
 from gdmaps.gradients.estimators import KnownFunction
-from gdmaps.gradients.links import MOST_CODES
+from gdmaps.gradients.softmax import MOST_CODES
 from gdmaps.graph.given import read_neighbors
 from gdmaps.graph.weights import as_jacobians
 from gdmaps.inputs.labels import read_groups
@@ -56,7 +56,8 @@ def read_input(given: Arguments, settings: Settings) -> Input:
     X, y = received(given.X), given.y if settings.reads_target else None
     device = device_of(X) if settings.device == "auto" else settings.device
     backend_of(device)  # a missing GPU is known first
-    schema, matrix = Schema.fit(X, settings.cosine)
+    # Only the default field reads flags and codes.
+    schema, matrix = Schema.fit(X, settings.cosine, y is not None and settings.estimator is None)
     if settings.estimator is not None:
         refuse_wide_sparse(matrix, Parameter("gradient_estimator"))
         if device == "cuda":
@@ -66,7 +67,7 @@ def read_input(given: Arguments, settings: Settings) -> Input:
             )  # fmt: skip
     if settings.graph is None:
         y = _known_values(X, settings) if y is None else y
-        _check_directions(settings.n_components or 1, matrix.shape[1])
+        _check_directions(settings.n_components or 1, schema.shown)
     matrix, n, target = on_device(matrix, device), matrix.shape[0], None
     weights = as_weights(on_host(given.sample_weight), n)
     if y is not None:
@@ -102,8 +103,8 @@ def require_memory(X: Matrix, target: Target | None, settings: Settings) -> None
     """Refuse a fit whose peak free memory cannot hold, and name the change that would help most."""
     (n, d), outputs = X.shape, known_outputs(target)
     entries = 3 * X.nnz if is_sparse(X) else n * d
-    codes = outputs if target is None or target.classes is None else min(outputs, MOST_CODES)
-    per_row = 300.0 + 16 * min(d, 128) + 130 * codes
+    codes = 2 * outputs if target is None or target.classes is None else min(outputs, MOST_CODES)
+    per_row = 300.0 + 24 * min(d, 128) + 135 * codes
     needs = {"fit on fewer rows, or use gdmaps.dask": entries * X.dtype.itemsize + n * per_row}
     if settings.graph is not None:
         needs["lower n_neighbors"] = 60.0 * n * min(n, settings.graph.n_neighbors)

@@ -44,4 +44,4 @@ class InputSpace:
 
     def outside_score(self, matrix: Matrix) -> Array:
         """How far each row lies from the fitted ones."""
-        return in_batches(lambda rows: self.geometry.outside(self.locate(rows)[1]), matrix)
+        return in_batches(lambda rows: self.geometry.outside(*self.locate(rows)), matrix)

@@ -12,9 +12,10 @@ from gdmaps.compute.progress import progress, stage
 from gdmaps.compute.threads import threads
 from gdmaps.embedding.eigenpairs import check_component_count
 from gdmaps.errors import InputError
-from gdmaps.gradients.cells import Cells
-from gdmaps.gradients.field import Regressor
-from gdmaps.gradients.fitting import Evidence, Training, custom_field
+from gdmaps.gradients.evidence import Evidence
+from gdmaps.gradients.field import Field
+from gdmaps.gradients.fitting import Residuals, Training, custom_field
+from gdmaps.gradients.scales import Local
 from gdmaps.graph.geometry import Geometry
 from gdmaps.inputs.ordering import settle
 from gdmaps.inputs.record import Record
@@ -32,7 +33,7 @@ from gdmaps.model.subspace import Subspace
 
 IMPORTANCE_ROWS, SUBSPACE_IMPORTANCE_ROWS = 512, 2048
 
-FitCells: TypeAlias = Callable[[Array, Training, Input], Regressor]
+FitCells: TypeAlias = Callable[[Residuals, Input], Local]
 
 
 class Streams(NamedTuple):
@@ -44,9 +45,9 @@ class Streams(NamedTuple):
     embedding: np.random.Generator
 
 
-def fit_cells(z: Array, training: Training, data: Input) -> Regressor:
-    """Cells over the distinct rows z. `gdmaps.dask` fits them on more rows than these."""
-    return Cells.fit(z, training.labels, training.covariance)
+def fit_cells(residuals: Residuals, data: Input) -> Local:
+    """Cells over the distinct rows. `gdmaps.dask` fits them on more rows than these."""
+    return residuals.cells()
 
 
 def fit_model(
@@ -60,17 +61,20 @@ def fit_model(
         request = read_request(given, data, graph, settings.search) if graph else None
 
         with stage("input"):
-            rows, space, record = _merge_and_scale(data, settings, rngs.rows)
+            rows, space, target = _merge_and_scale(data, settings, rngs.rows)
+            evidence = Evidence.of(rows, target, data.weights, data.groups) if target else None
+            wild = evidence.wild if evidence else np.zeros(0, int)
+            record = Record(
+                rows.distinct, data.weights, target, data.group_names, data.groups, wild
+            )
 
         field = z = predictor = None
-        if (target := record.target) is not None:
-            evidence = Evidence.of(rows, target, record.weights, record.groups)
+        if target is not None and evidence is not None:
             if settings.estimator is None:
                 with stage("metric"):
                     training = Training.of(rows, evidence, settings.scale is not False, rngs.field)
                 with stage("field"):
-                    z = training.projection(rows.X, rows.points.dtype)
-                    field = training.field(cells(z, training, data), z)
+                    field, z = _default_field(rows, training, data, cells)
             else:
                 with stage("field"):
                     field, z = custom_field(settings.estimator, rows, evidence)
@@ -113,6 +117,13 @@ def _running(settings: Settings, stages: int) -> Iterator[Streams]:
         yield Streams(*np.random.default_rng(seed).spawn(4))
 
 
+def _default_field(
+    rows: Rows, training: Training, data: Input, cells: FitCells
+) -> tuple[Field, Array]:
+    residuals = Residuals.of(rows, training)
+    return residuals.field(cells(residuals, data)), residuals.z
+
+
 def _read_start(settings: Settings, n: int) -> np.ndarray | None:
     layout = settings.graph.layout if settings.graph else None
     return read_start(layout.init, n, settings.n_components) if layout else None
@@ -120,11 +131,10 @@ def _read_start(settings: Settings, n: int) -> np.ndarray | None:
 
 def _merge_and_scale(
     data: Input, settings: Settings, rng: np.random.Generator
-) -> tuple[Rows, InputSpace, Record]:
+) -> tuple[Rows, InputSpace, Target | None]:
     """The distinct rows, their geometry, and the target once its type is known."""
-    target, table = data.target, data.schema.table
-    indicator = None if table is None else table.indicator
-    rows = Rows.of(data.X, data.weights > 0, settings.scale, target is None, indicator, rng)
+    target, roles = data.target, data.schema.roles
+    rows = Rows.of(data.X, data.weights > 0, settings.scale, target is None, roles, rng)
     if settings.graph is not None and settings.n_components is not None:
         vertices = int((rows.distinct >= 0).sum()) if settings.as_given else len(rows.points)
         check_component_count(settings.n_components, vertices)
@@ -134,7 +144,7 @@ def _merge_and_scale(
         require_memory(data.X, target, settings)
     scaled = rows.scaled and not settings.as_given
     space = InputSpace(data.schema, geometry, rows.columns.spread, scaled)
-    return rows, space, Record(rows.distinct, data.weights, target, data.group_names, data.groups)
+    return rows, space, target
 
 
 def _embed(

@@ -8,6 +8,7 @@ from gdmaps.compute.arrays import Array, Matrix, is_sparse
 from gdmaps.compute.device import device_of, in_batches, map_rows, to_host
 from gdmaps.compute.state import moved
 from gdmaps.gradients.outer_product import MOST_SQUARE, choose_rank, eigenpairs, factor
+from gdmaps.inputs.roles import first_columns
 from gdmaps.inputs.rows import Rows
 from gdmaps.inputs.warp import filled
 from gdmaps.model.predictor import Predictor
@@ -23,7 +24,7 @@ MOST_ROWS = 20_000
 class Subspace:
     """All of G's eigenpairs, of which the first `count` are the components.
 
-    values : (rank,); vectors : (rank, d) along the columns of the matrix; mean : (d,)
+    values : (rank,); vectors : (rank, d) along the shown columns of the matrix; mean : (d,)
     under_metric : whether each coordinate is scaled by the root of its eigenvalue
     """
 
@@ -36,7 +37,7 @@ class Subspace:
     @classmethod
     def fit(cls, predictor: Predictor, rows: Rows, data: Input, settings: Settings) -> "Subspace":
         """Average G over the first distinct rows, which are a random sample."""
-        d, used = data.X.shape[1], rows.distinct >= 0
+        d, used = data.schema.shown, rows.distinct >= 0
         outputs = min(predictor.target.width, MOST_CLASSES)
         most = MOST_ROWS if d <= MOST_SQUARE else max(32, min(1024, 2**24 // d) // outputs)
         weights = np.bincount(rows.distinct[used], data.weights[used])[:most]
@@ -50,8 +51,10 @@ class Subspace:
         cls, root: Array, space: InputSpace, sample: Matrix, weights: Array, settings: Settings
     ) -> "Subspace":
         """From a factor of G per deviation, and some rows with weights that sum to 1."""
-        values, vectors = eigenpairs(root, space.spread, settings.n_components or 1)
-        mean = space.fill + weights @ (filled(sample, space.fill) - space.fill)
+        d = space.schema.shown
+        values, vectors = eigenpairs(root, space.spread[:d], settings.n_components or 1)
+        fill, sample = space.fill[:d], first_columns(sample, d)
+        mean = fill + weights @ (filled(sample, fill) - fill)
         scores = _project(sample[:4096], space.fill, mean, vectors.T)
         count = settings.n_components or choose_rank(values * scores.var(axis=0))
         return cls(values, vectors, mean, count, settings.under_metric)
@@ -93,6 +96,7 @@ class Subspace:
 
 
 def _project(matrix: Matrix, fill: Array, mean: Array, axes: Array) -> Array:
+    matrix, fill = first_columns(matrix, len(mean)), fill[: len(mean)]
     if is_sparse(matrix) and not np.isnan(matrix.data).any():
         return matrix @ axes - mean @ axes
     return map_rows(lambda r: (filled(matrix[r], fill) - mean) @ axes, matrix, matrix.shape[1])

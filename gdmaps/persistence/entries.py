@@ -15,10 +15,13 @@ SIZES = {
     "v": "vertices: m under the adaptive kernel, and the rows that have weight under the published",
     "l": "labelled distinct rows",
     "p": "the caller's columns",
-    "d": "columns once labels are spread out, and those left out are gone",
+    "s": "columns once labels are spread out, and those left out are gone",
+    "d": "those, then the flags of gaps and the codes of rare labels",
     "g": "coordinates of the input geometry",
-    "r": "coordinates of the field",
-    "c": "outputs of the field",
+    "r": "coordinates of the metric, with its bends",
+    "z": "coordinates of the field: those, then the trend's",
+    "c": "codes of the target, which are the field's outputs",
+    "f": "lifted values: c for classes, and one for each output",
     "k": "components",
     "w": "coordinates of a vertex's point",
 }
@@ -65,8 +68,19 @@ def _warp(part: str, columns: str) -> dict[str, Entry]:
 
 
 def _projection(part: str, width: str) -> dict[str, Entry]:
-    basis = _floats(f"d {width}", "Multiplies the mapped columns; null for the identity", True)
-    return _warp(part, "d") | {"basis": basis}
+    read = f"{part}_columns"
+    return {
+        "columns": _indices(read, "d", "The columns that are mapped; null for all", True),
+        **_warp(part, read),
+        "basis": _floats(f"{read} {width}", "Multiplies them; null for the identity", True),
+    }
+
+
+def _expansion(functions: str) -> dict[str, Entry]:
+    return {
+        "coefficients": _floats(f"{functions} c", "Of each function"),
+        "level": _floats("c", "The constant"),
+    }
 
 
 def _search(part: str, rows: str, width: str) -> dict[str, Entry]:
@@ -96,6 +110,8 @@ PARTS: dict[str, tuple[str, dict[str, Entry]]] = {
         "one_hot": _value("list", "For a frame: the labels that each column is spread over", True),
         "gaps": _value("list", "For a frame, unless from version 1: each column's gaps", True),
         "left_out": _value("object", "The reason for each column that is not used"),
+        "flagged": _value("list", "Those of the s columns whose gaps have a flag"),
+        "coded": _value("list", "The caller's columns whose rare labels have a code"),
         "anndata": _value("object", "The `layer` and `use_rep` that held X", True),
         "cosine": _value("boolean", "Whether rows are scaled to length 1"),
         "scaled": _value("boolean", "`scaled_`"),
@@ -105,12 +121,14 @@ PARTS: dict[str, tuple[str, dict[str, Entry]]] = {
         **_projection("geometry", "g"),
         **_search("geometry", "m", "g"),
         "spread": _value("number", "The deviation of one coordinate"),
+        "codes": _floats("m coded", "Each distinct row's codes of rare labels"),
     }),
     "rows": ("For the three estimators.", {
         "distinct": _indices("n", "m", "Each input row's distinct row; -1 at weight 0"),
         "weights": _floats("n", "`sample_weight`"),
         "groups": _indices("n", "groups", "Each input row's group", True),
         "group_names": Entry("names", "groups", "The groups, sorted", True),
+        "wild": _indices("wild", "n", "`wild_rows_`"),
         "target": _value("text", "`target_type_`", True),
     }),
     "target": ("If `rows/target` is not null.", {
@@ -121,7 +139,7 @@ PARTS: dict[str, tuple[str, dict[str, Entry]]] = {
         "importances": _floats("p", "`feature_importances_`"),
     }),
     "field": ("With a target, and for `CellField`.", {
-        "regressor": _value("text", "The part that holds it: cells or local_linear"),
+        "regressor": _value("text", "The part that holds it: scales or local_linear"),
         "link": _value("text", "The part that holds it: softmax or outputs"),
         "labelled": Entry("booleans", "m", "Which distinct rows have a label"),
         "folds": Entry("integers", "m", "Their folds; 5 for none"),
@@ -132,8 +150,29 @@ PARTS: dict[str, tuple[str, dict[str, Entry]]] = {
         "trust": _value("number", "How far the graph leans on the field"),
         "noise": _value("number", "The error of a lifted value"),
     }),
-    "cells": ("If `field/regressor` names it.", {
-        **_projection("cells", "r"),
+    "scales": ("If `field/regressor` names it.", {
+        "parts": _value("list", "Which of the next six parts follow"),
+        "level": _floats("c", "The constant"),
+        "shares": _floats("3 c", "Multiply the trend, the smooth term and the cells"),
+    }),
+    "metric": ("If `scales/parts` names it.", _projection("metric", "metric_coordinates")),
+    "bends": ("If `scales/parts` names it.", _projection("bends", "bends_coordinates")),
+    "reading": ("If `scales/parts` names it.", _projection("reading", "reading_coordinates")),
+    "trend": ("If `scales/parts` names it.", {
+        **_expansion("steps"),
+        "columns": _indices("steps", "reading_columns", "The coordinate that each step is along"),
+        "centres": _floats("steps", "Where it stands"),
+        "widths": _floats("steps", "How wide it is"),
+        "rare": _floats("rare c", "The level of each rare label"),
+        "starts": _indices("coded+1", "rare+1", "Where each column's levels start, then the end"),
+    }),
+    "smooth": ("If `scales/parts` names it.", {
+        **_expansion("anchors"),
+        "anchors": _floats("anchors r", "In units from the origin"),
+        "origin": _floats("r", "The mean of the rows"),
+        "unit": _value("number", "The unit of distance"),
+    }),
+    "cells": ("If `scales/parts` names it.", {
         "width": _value("number", "Of the covariance"),
         "roughness": _value("number", "Of the covariance"),
         "ridge": _value("number", "The noise added to it"),
@@ -158,15 +197,19 @@ PARTS: dict[str, tuple[str, dict[str, Entry]]] = {
         "codes": _floats("classes c", "Each class's code"),
         "log_prior": _floats("classes", "The logarithm of each class's share"),
         "bias": _floats("classes", "Added to the logits"),
-        "sharpness": _value("number", "Multiplies the scores"),
+        "sharpness": _value("number", "Multiplies each class's share"),
+        "bend": _value("number", "Multiplies asinh(share / knee)"),
+        "knees": _floats("classes", "The knee of each class"),
         "temper": _value("number", "Multiplies the balanced logits"),
     }),
     "outputs": ("If `field/link` names it.", {
+        "source": _indices("c", "f", "The output that each code is of"),
+        "clip": _floats("2 c", "Bounds on that output"),
         **_warp("outputs", "c"),
-        "clip": _floats("2 c", "Bounds for wild values"),
-        "axis": _floats("c", "The main direction of the scaled outputs"),
-        "shrink": _floats("c", "Multiplies the regressor's values"),
+        "floor": _floats("f", "The least prediction of each output"),
+        "axis": _floats("f", "The main direction of the lifted values"),
     }),
+    "readout": ("With `outputs`: each code's part of the prediction.", _warp("readout", "c")),
     "graph": ("For the map and the layout.", {
         "kernel": _value("text", "adaptive or published"),
         "n_neighbors": _value("integer", "The edges of a new row"),
@@ -185,20 +228,23 @@ PARTS: dict[str, tuple[str, dict[str, Entry]]] = {
         "reach": _value("number", "The radius of a neighbourhood"),
         "lean": _value("number", "How far the target is favoured"),
         "emphasis": _value("number", "What scarce labels multiply the supervision by"),
-        "coordinates": _floats("v r", "Each vertex under the metric"),
-        "values": _floats("v c", "Its lifted value"),
-        "directions": _floats("v c", "Its steepest direction among the outputs"),
-        "gradients": _floats("v r", "The gradient along that direction"),
+        "faded": _value("boolean", "Whether the part `faded` stands in for the input geometry"),
+        "coordinates": _floats("v z", "Each vertex in the field's coordinates"),
+        "values": _floats("v f", "Its lifted value"),
+        "directions": _floats("v f", "Its steepest direction among those"),
+        "gradients": _floats("v z", "The gradient along that direction"),
     }),
+    "faded": ("If `lift/faded` says so.", _projection("faded", "faded_coordinates")),
     "published": ("Under the published kernel.", {
         "bandwidth": _value("list", "`bandwidth_`"),
-        "centre": _floats("d", "Taken from each row, and standing in for missing entries"),
-        "jacobians": _floats("v jacobian_outputs d", "At each vertex"),
+        "centre": _floats("s", "Taken from each row, and standing in for missing entries"),
+        "jacobians": _floats("v jacobian_outputs s", "At each vertex"),
     }),
     "embedding": ("For the map and the layout.", {
         "rows": _floats("n k", "`embedding_`"),
         "vertices": _floats("v k", "The position of each vertex"),
         "eigenvalues": _floats("k", "`eigenvalues_`"),
+        "shown": _floats("v f", "In a layout, the mean lifted value around each vertex", True),
     }),
     "extension": ("For the map.", {
         "gain": _floats("k", "Multiplies a new row's mean over its neighbours"),
@@ -214,8 +260,8 @@ PARTS: dict[str, tuple[str, dict[str, Entry]]] = {
     }),
     "subspace": ("For the outer product.", {
         "values": _floats("pairs", "G's eigenvalues"),
-        "vectors": _floats("pairs d", "Its eigenvectors"),
-        "mean": _floats("d", "The point that goes to the origin"),
+        "vectors": _floats("pairs s", "Its eigenvectors"),
+        "mean": _floats("s", "The point that goes to the origin"),
         "count": _value("integer", "`n_components_`"),
         "under_metric": _value("boolean", "Whether coordinates are scaled by their values' roots"),
     }),
@@ -225,7 +271,7 @@ ENTRIES = {f"{part}/{name}": e for part, (_, listed) in PARTS.items() for name, 
 
 def checked(entries: dict[str, Any]) -> dict[str, Any]:
     """The entries, if each is what the list says. Compiled routines trust shapes and indices."""
-    sizes, arrays = {"2": 2}, {}
+    sizes, arrays = {"2": 2, "3": 3}, {}
     for name, value in entries.items():
         if (entry := ENTRIES.get(name)) is None:
             raise InputError(f"{name!r} is no part of a model")

@@ -16,12 +16,17 @@ from gdmaps.gradients.covariance import Covariance
 from gdmaps.gradients.cross_fit import CrossFitted
 from gdmaps.gradients.estimators import LocalLinear
 from gdmaps.gradients.field import Field
-from gdmaps.gradients.links import Link, Outputs, Softmax
+from gdmaps.gradients.links import Link
+from gdmaps.gradients.outputs import Outputs
+from gdmaps.gradients.scales import Scales
+from gdmaps.gradients.smooth import Smooth
+from gdmaps.gradients.softmax import Softmax
+from gdmaps.gradients.trend import Trend
 from gdmaps.graph.geometry import Geometry
 from gdmaps.graph.lift import Lift
 from gdmaps.graph.neighbors import NeighborIndex
 from gdmaps.inputs.column_type import ColumnType
-from gdmaps.inputs.projection import Projection, Verbatim
+from gdmaps.inputs.projection import Joined, Projection, Verbatim
 from gdmaps.inputs.record import Record
 from gdmaps.inputs.schema import AnnDataSource, Schema
 from gdmaps.inputs.tables import TableEncoding
@@ -80,14 +85,15 @@ def _model(saved: _Saved, kind: type) -> FittedModel[Any]:
             space, _field(saved), target, *saved.take("target", "damping importances")
         )
     distinct, weights, names, groups = saved.take("rows", "distinct weights group_names groups")
-    record = Record(distinct, weights, target, names, groups)
+    record = Record(distinct, weights, target, names, groups, saved["rows/wild"])
     if kind is GradientOuterProduct:
         subspace = Subspace(*saved.take("subspace", "values vectors mean count under_metric"))
         return FittedModel(space, record, predictor, subspace)
     kernel = _kernel(saved)
-    rows, positions, eigenvalues = saved.take("embedding", "rows vertices eigenvalues")
+    rows, positions, eigenvalues, shown = saved.take("embedding", "rows vertices eigenvalues shown")
     if kind is GradientLayout:
-        return FittedModel(space, record, predictor, Layout(kernel, positions, eigenvalues), rows)
+        layout = Layout(kernel, positions, eigenvalues, shown)
+        return FittedModel(space, record, predictor, layout, rows)
     term = direct = None
     if isinstance(kernel, AdaptiveKernel) and target is not None:
         term = LongRange(*saved.take("long_range", "centre linear within mix offset"))
@@ -106,10 +112,11 @@ def _space(saved: _Saved) -> InputSpace:
         table = TableEncoding(
             tuple(names), read, tuple(map(tuple, one_hot)), gaps and tuple(gaps), left_out
         )
+    hidden = map(tuple, saved.take("columns", "flagged coded"))
     source = source and AnnDataSource(source["layer"], source["use_rep"])
-    schema = Schema(count, table, cosine, by_name, () if table else tuple(names), source)
+    schema = Schema(count, table, cosine, by_name, () if table else tuple(names), source, *hidden)
     projection, index = _projection(saved, "geometry"), _search(saved, "geometry")
-    geometry = Geometry(projection, index, saved["geometry/spread"])
+    geometry = Geometry(projection, index, *saved.take("geometry", "spread codes"))
     return InputSpace(schema, geometry, *saved.take("columns", "spread scaled"))
 
 
@@ -121,19 +128,38 @@ def _column_type(read: dict[str, Any]) -> ColumnType:
 def _field(saved: _Saved) -> Field:
     link: Link
     if saved["field/link"] == "softmax":
-        link = Softmax(*saved.take("softmax", "codes log_prior bias temper sharpness"))
+        link = Softmax(*saved.take("softmax", "codes log_prior bias sharpness bend knees temper"))
     else:
-        link = Outputs(_warp(saved, "outputs"), *saved.take("outputs", "clip axis shrink"))
+        source, clip, floor, axis = saved.take("outputs", "source clip floor axis")
+        link = Outputs(source, clip, _warp(saved, "outputs"), _warp(saved, "readout"), floor, axis)
     judged = saved.take("field", "labelled folds held_out recall means skill trust noise")
     if saved["field/regressor"] == "local_linear" and isinstance(link, Outputs):
         regressor = CrossFitted((_local_linear(saved),), link)
         return Field(Verbatim(saved["geometry/fill"]), regressor, link, *judged)
+    names = [name for name in ("metric", "bends", "reading") if name in saved["scales/parts"]]
+    projection = Joined(tuple(_projection(saved, name) for name in names))
+    return Field(projection, _scales(saved), link, *judged)
+
+
+def _scales(saved: _Saved) -> Scales:
+    trend = smooth = None
+    if "trend" in saved["scales/parts"]:
+        read, at, widths, rare, starts = saved.take("trend", "columns centres widths rare starts")
+        trend = Trend(*_expansion(saved, "trend"), read, at, widths, rare[:, None], starts)
+    if "smooth" in saved["scales/parts"]:
+        smooth = Smooth(*_expansion(saved, "smooth"), *saved.take("smooth", "anchors origin unit"))
     covariance = Covariance(*saved.take("cells", "width roughness ridge"))
     points, centres, members = saved.take("cells", "points centres members")
     origins, units, levels, coefs = saved.take("cells", "origins units levels coefficients")
     models = origins[:, None], units[:, None, None], levels[:, None], coefs[:, :, None]
     cells = Cells(covariance, points, centres, members, *models)
-    return Field(_projection(saved, "cells"), cells, link, *judged)
+    level, shares = saved.take("scales", "level shares")
+    return Scales(points.shape[1], level, shares, trend, smooth, cells)
+
+
+def _expansion(saved: _Saved, part: str) -> tuple[Any, Any]:
+    coefs, level = saved.take(part, "coefficients level")
+    return coefs[:, None], level[None]
 
 
 def _local_linear(saved: _Saved) -> LocalLinear:
@@ -154,8 +180,10 @@ def _kernel(saved: _Saved) -> Kernel:
         return PublishedKernel(graph, (sigma1, sigma2), index, k, centre, jacobians)
     if saved["rows/target"] is None:
         return AdaptiveKernel(graph, None, AdaptiveRule(index, k))
-    width = saved["geometry/points"].shape[1]
-    lift = Lift(width, *saved.take("lift", "scale gain reach lean emphasis"))
+    faded = _projection(saved, "faded") if saved["lift/faded"] else None
+    width = index.points.shape[1] - saved["lift/values"].shape[1]
+    scale, gain, reach, lean, emphasis = saved.take("lift", "scale gain reach lean emphasis")
+    lift = Lift(width, scale, gain, reach, lean, emphasis, faded)
     ends = saved.take("lift", "coordinates values directions gradients")
     return AdaptiveKernel(graph, None, AdaptiveRule(index, k, lift, ends))
 
@@ -165,7 +193,7 @@ def _warp(saved: _Saved, part: str) -> Warp:
 
 
 def _projection(saved: _Saved, part: str) -> Projection:
-    return Projection(_warp(saved, part), saved[f"{part}/basis"])
+    return Projection(_warp(saved, part), *saved.take(part, "basis columns"))
 
 
 def _search(saved: _Saved, part: str) -> NeighborIndex:

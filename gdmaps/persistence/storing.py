@@ -10,16 +10,19 @@ from gdmaps.gradients.cell_field import CellField
 from gdmaps.gradients.cells import Cells
 from gdmaps.gradients.cross_fit import CrossFitted
 from gdmaps.gradients.estimators import LocalLinear
+from gdmaps.gradients.expansion import Expansion
 from gdmaps.gradients.field import Field
-from gdmaps.gradients.links import Link, Softmax
+from gdmaps.gradients.links import Link
+from gdmaps.gradients.scales import Scales
+from gdmaps.gradients.softmax import Softmax
 from gdmaps.graph.neighbors import NeighborIndex
 from gdmaps.inputs.column_type import ColumnType
-from gdmaps.inputs.projection import Projection
+from gdmaps.inputs.projection import Joined, Projection
 from gdmaps.inputs.warp import Warp
 from gdmaps.kernels.adaptive import AdaptiveKernel
 from gdmaps.kernels.base import Kernel
 from gdmaps.kernels.published import PublishedKernel
-from gdmaps.model.embeddings import DiffusionMap, Embedding
+from gdmaps.model.embeddings import DiffusionMap, Embedding, Layout
 from gdmaps.model.fitted import FittedModel
 from gdmaps.model.space import InputSpace
 from gdmaps.persistence.entries import Entries, part
@@ -59,6 +62,7 @@ def _model(model: FittedModel[Any]) -> Entries:
         weights=record.weights,
         groups=record.groups,
         group_names=record.group_names,
+        wild=record.wild,
         target=None if predictor is None else predictor.target.kind,
     )
     if predictor is not None:
@@ -94,6 +98,8 @@ def _space(space: InputSpace) -> Entries:
         one_hot=table and table.one_hot,
         gaps=table and table.gaps,
         left_out=schema.left_out,
+        flagged=schema.flagged,
+        coded=schema.coded,
         anndata=source and {"layer": source.layer, "use_rep": source.use_rep},
         cosine=schema.cosine,
         scaled=space.scaled,
@@ -101,7 +107,7 @@ def _space(space: InputSpace) -> Entries:
     )
     geometry = space.geometry
     located = _projection(geometry.projection) | _search(geometry.index)
-    return columns | part("geometry", **located, spread=geometry.spread)
+    return columns | part("geometry", **located, spread=geometry.spread, codes=geometry.codes)
 
 
 def _column_type(read: ColumnType) -> Entries:
@@ -110,8 +116,8 @@ def _column_type(read: ColumnType) -> Entries:
 
 
 def _field(field: Field) -> Entries:
-    if isinstance(field.regressor, Cells) and isinstance(field.projection, Projection):
-        name, regressor = "cells", _cells(field.regressor, field.projection)
+    if isinstance(field.regressor, Scales) and isinstance(field.projection, Joined):
+        name, regressor = "scales", _scales(field.regressor, field.projection)
     elif isinstance(field.regressor, CrossFitted):
         name, regressor = "local_linear", _local_linear(field.regressor.estimators[-1])
     else:
@@ -131,10 +137,33 @@ def _field(field: Field) -> Entries:
     )  # fmt: skip
 
 
-def _cells(cells: Cells, projection: Projection) -> Entries:
-    return part(
-        "cells",
-        **_projection(projection),
+def _scales(scales: Scales, projection: Joined) -> Entries:
+    of_metric, trend, smooth = projection.parts[0].width, scales.trend, scales.smooth
+    names = ["metric", *["bends"] * (scales.width > of_metric), "reading"]
+    parts = {name: _projection(each) for name, each in zip(names, projection.parts, strict=False)}
+    if trend is not None:
+        steps = {"columns": trend.columns, "centres": trend.centres, "widths": trend.widths}
+        parts["trend"] = (
+            _expansion(trend) | steps | {"rare": trend.rare[:, -1], "starts": trend.starts}
+        )
+    if smooth is not None:
+        frame = {"anchors": smooth.anchors, "origin": smooth.origin, "unit": smooth.unit}
+        parts["smooth"] = _expansion(smooth) | frame
+    if not isinstance(scales.cells, Cells):
+        raise refusal(scales.cells, "model")
+    parts["cells"] = _cells(scales.cells)
+    entries = part("scales", parts=list(parts), level=scales.level, shares=scales.shares)
+    for name, values in parts.items():
+        entries |= part(name, **values)
+    return entries
+
+
+def _expansion(term: Expansion) -> Entries:
+    return {"coefficients": term.coefs[:, -1], "level": term.levels[-1]}
+
+
+def _cells(cells: Cells) -> Entries:
+    return dict(
         width=cells.covariance.width,
         roughness=cells.covariance.roughness,
         ridge=cells.covariance.ridge,
@@ -165,15 +194,23 @@ def _local_linear(estimator: Any) -> Entries:
 
 def _link(link: Link) -> Entries:
     if not isinstance(link, Softmax):
-        return part(
-            "outputs", **_warp(link.warp), clip=link.clip, axis=link.axis, shrink=link.shrink
+        own = part(
+            "outputs",
+            source=link.source,
+            clip=link.clip,
+            **_warp(link.warp),
+            floor=link.floor,
+            axis=link.axis,
         )
+        return own | part("readout", **_warp(link.readout))
     return part(
         "softmax",
         codes=link.codes,
         log_prior=link.log_prior,
         bias=link.bias,
         sharpness=link.sharpness,
+        bend=link.bend,
+        knees=link.knees,
         temper=link.temper,
     )
 
@@ -210,8 +247,10 @@ def _lift(kernel: AdaptiveKernel) -> Entries:
     lift, ends = kernel.rule.lift, kernel.rule.ends
     if lift is None or ends is None:
         return {}
-    return part(
+    faded = part("faded", **_projection(lift.projection)) if lift.projection else {}
+    return faded | part(
         "lift",
+        faded=bool(faded),
         scale=lift.scale,
         gain=lift.gain,
         reach=lift.reach,
@@ -223,6 +262,7 @@ def _lift(kernel: AdaptiveKernel) -> Entries:
 
 def _embedding(view: Embedding, rows: np.ndarray) -> Entries:
     entries = part("embedding", rows=rows, vertices=view.positions, eigenvalues=view.eigenvalues)
+    entries["embedding/shown"] = view.shown if isinstance(view, Layout) else None
     if not isinstance(view, DiffusionMap):
         return entries
     spectrum, term = view.spectrum, view.spectrum.long_range
@@ -245,7 +285,7 @@ def _warp(warp: Warp) -> Entries:
 
 
 def _projection(projection: Projection) -> Entries:
-    return _warp(projection.warp) | {"basis": projection.basis}
+    return _warp(projection.warp) | {"basis": projection.basis, "columns": projection.columns}
 
 
 def _search(index: NeighborIndex) -> Entries:

@@ -86,10 +86,13 @@ def _columns(model: dict[str, Any]) -> Entries:
         types=table and list(map(_column_type, table["kinds"], table["labels"])),
         one_hot=table and table["labels"],
         gaps=None,
+        flagged=[],
+        coded=[],
         anndata=model.get("anndata_source_"),
     )
     located = _projection(geometry["projection"]) | _search(geometry["index"])
-    return columns | part("geometry", **located, spread=geometry["spread"])
+    codes = np.zeros((len(located["points"]), 0))
+    return columns | part("geometry", **located, spread=geometry["spread"], codes=codes)
 
 
 def _column_type(kind: str, one_hot: list[str]) -> Entries:
@@ -101,7 +104,7 @@ def _column_type(kind: str, one_hot: list[str]) -> Entries:
 def _rows(model: dict[str, Any]) -> Entries:
     record, target = model["_record"], model["_record"]["target"]
     kept = _pick(record, "distinct=nodes weights groups group_names")
-    rows = part("rows", **kept, target=target and target["kind"])
+    rows = part("rows", **kept, wild=np.zeros(0, int), target=target and target["kind"])
     if target is None:
         return rows
     classes, y = target["classes"], target["y"]
@@ -115,15 +118,27 @@ def _rows(model: dict[str, Any]) -> Entries:
 
 
 def _field(field: dict[str, Any]) -> Entries:
-    link, regressor = field["link"], field["model"]
+    """Its default regressor was the cells alone, and a link for numbers shrank their values."""
+    link, regressor, c = field["link"], field["model"], field["held_out"].shape[1]
+    shrink = link.get("shrink", np.ones(c))
     if link[CLASS] == "Softmax":
-        entries = part("softmax", **_pick(link, "codes log_prior bias sharpness temper"))
+        kept = _pick(link, "codes log_prior bias sharpness temper")
+        entries = part("softmax", **kept, bend=0.0, knees=np.ones(len(link["codes"])))
     else:
-        entries = part("outputs", **_warp(link["warp"]), **_pick(link, "clip axis shrink"))
+        entries = part(
+            "outputs",
+            **_warp(link["warp"]),
+            **_pick(link, "clip axis"),
+            source=np.arange(c),
+            floor=np.full(c, -np.inf),
+        )
+        entries |= part("readout", **_pick(link["warp"], "knots=heights heights=knots fill"))
     if has_cells := regressor[CLASS] == "Cells":
+        shares = np.r_[np.zeros((2, c)), [shrink]]
+        entries |= part("scales", parts=["metric", "cells"], level=np.zeros(c), shares=shares)
+        entries |= part("metric", **_projection(field["projection"]))
         entries |= part(
             "cells",
-            **_projection(field["projection"]),
             **_pick(regressor["kernel"], "width roughness ridge"),
             **_pick(regressor, "points centres members"),
             origins=regressor["origins"][:, 0],
@@ -135,8 +150,9 @@ def _field(field: dict[str, Any]) -> Entries:
         entries |= _local_linear(regressor["estimators"][-1])
     return entries | part(
         "field",
-        **_pick(field, "labelled folds held_out means recall skill trust noise"),
-        regressor="cells" if has_cells else "local_linear",
+        **_pick(field, "labelled folds means recall skill trust noise"),
+        held_out=field["held_out"] * shrink,
+        regressor="scales" if has_cells else "local_linear",
         link=link[CLASS].lower(),
     )
 
@@ -165,12 +181,12 @@ def _graph(graph: dict[str, Any]) -> Entries:
         return entries
     ends = zip(("coordinates", "values", "directions", "gradients"), edges["ends"], strict=True)
     lift = _pick(edges["lift"], "scale gain reach lean emphasis")
-    return entries | part("lift", **lift, **dict(ends))
+    return entries | part("lift", **lift, faded=False, **dict(ends))
 
 
 def _embedding(model: dict[str, Any]) -> Entries:
     placed = _pick(model, "rows=embedding_ vertices=_positions eigenvalues=eigenvalues_")
-    entries = part("embedding", **placed)
+    entries = part("embedding", **placed, shown=None)
     if model[CLASS] == "GradientLayout":
         return entries
     spectrum = model["_spectrum"]
@@ -186,7 +202,7 @@ def _warp(warp: dict[str, Any]) -> Entries:
 
 
 def _projection(projection: dict[str, Any]) -> Entries:
-    return _warp(projection["warp"]) | {"basis": projection["basis"]}
+    return _warp(projection["warp"]) | {"basis": projection["basis"], "columns": None}
 
 
 def _search(index: dict[str, Any]) -> Entries:

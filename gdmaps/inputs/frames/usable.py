@@ -11,6 +11,7 @@ from gdmaps.errors import listed
 from gdmaps.inputs.frames.labels import FEW_LABELS
 from gdmaps.inputs.frames.stored import as_floats
 from gdmaps.inputs.frames.typer import Typed
+from gdmaps.inputs.roles import FEWEST_GAPS
 
 _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uid|identifier)($|[\W_])|^(index|idx|key|row|no\.?|#|unnamed: \d+|)$)"
@@ -65,7 +66,7 @@ def _of_quantity(stored: Any, kind: str, name: str) -> str:
         counts = counts or (_COUNTER_NAME.fullmatch(name) and span < 3 * n and n >= COUNTED_ROWS)
         if counts and pd.Series(stored).dropna().is_unique:
             return "an ID"
-    return "" if span else "a constant"
+    return "" if span or n - len(values) >= FEWEST_GAPS else "a constant"
 
 
 def _of_labels(labels: pd.Categorical, kind: str, name: str) -> str:
