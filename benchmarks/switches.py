@@ -69,6 +69,7 @@ SWITCHES: dict[str, dict[str, dict[str, Any]]] = {
         },
         "a ridge for a rough covariance": {"gradients.search.ROUGH_RIDGE": 0},
         "column rounds": {"gradients.search.Search.column_rounds": _always(())},
+        "a bar for them before a cut": {"gradients.metric.WORTH_TILTING": 0},
         "full rounds": {"gradients.search.Search.full_rounds": _always(())},
         "their floor for near-copies": {"gradients.search.LEAST_COST": 1e-12},
         "a round's standard error": {"gradients.search.Search.standard_error": _always(0)},
@@ -101,9 +102,6 @@ SWITCHES: dict[str, dict[str, dict[str, Any]]] = {
         "a broad cell for groups": {"gradients.cells.FEWEST_OTHERS": 0},
     },
     "lift": {
-        "the mean of a tamed target": {
-            "gradients.outputs.Outputs.calibrated": lambda _, link, *judged: link
-        },
         "the bend in the softmax": {"gradients.softmax.KNEE": 1e3},
         "a sharpened lift of classes": {"gradients.softmax.TEMPER": 1},
         "rare classes: all in the calibration": {

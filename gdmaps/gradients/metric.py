@@ -24,6 +24,7 @@ MOST_WEIGHED = 2048  # columns that get a weight each
 MOST_PICKED = 512  # of more columns than that
 MOST_RANKED = 64  # columns, other than indicators, up to which ranks and bends are tried
 MOST_COORDINATES = 128
+WORTH_TILTING = 0.03  # the merit that column weights need to tilt the leading components
 BEND_SHARES = (0.4, 1.2)  # their radius over that of the other coordinates
 FEW_LABELS = 600  # up to which coordinates that need no labels are tried too
 FEWEST_LABELS = 20  # below this nothing can be validated
@@ -47,6 +48,8 @@ def learn_metric(
         start = best = search.best_start(starts)
         if d > 1:
             best = search.climb(best, search.column_rounds(best), 16, patience=2 + rows.scaled)
+        if d > MOST_COORDINATES and search.merit(best, start) < WORTH_TILTING:
+            best = start
     else:
         start = best = search.best_start(
             [each.narrowed(X, MOST_COORDINATES, rng) for each in starts]
@@ -65,7 +68,7 @@ def learn_metric(
         best = search.climb(best, search.full_rounds(best), most=8)
     parts = [best.projection]
     if narrow and (bends := bends_of(best.projection, dense(head(X)))):
-        best, parts = _with_bends(search, best, bends)
+        parts = _with_bends(search, best, bends)
     return parts, best.covariance
 
 
@@ -98,21 +101,19 @@ def _most_telling(search: Search, warp: Warp) -> Projection | None:
     return Projection(warp.of_columns(columns), None, columns)
 
 
-def _with_bends(
-    search: Search, plain: Candidate, bends: Projection
-) -> tuple[Candidate, list[Projection]]:
-    """The best share of bends beside the plain coordinates, which may be none."""
-    xp, best, parts = namespace(plain.z), plain, [plain.projection]
+def _with_bends(search: Search, plain: Candidate, bends: Projection) -> list[Projection]:
+    """The plain coordinates, and beside them the best share of bends, which may be none."""
+    xp, best, parts = namespace(plain.z), search.errors(plain), [plain.projection]
     z = bends(search.X, plain.z.dtype)
     unit = float(plain.z.var(axis=0).sum() / z.var(axis=0).sum()) ** 0.5
     for share in BEND_SHARES:
         both = xp.concatenate([plain.z, share * unit * z], axis=1)
-        tried = search.attempt(plain.projection, best.covariance, both)
+        tried = search.scored(both, plain.covariance)
         if not search.beats(tried, best):
             break
         warp = bends.warp.scaled(xp.full(bends.width, share * unit))
         best, parts = tried, [plain.projection, replace(bends, warp=warp)]
-    return best, parts
+    return parts
 
 
 def _unsupervised_starts(rows: Rows) -> list[Projection]:

@@ -11,7 +11,7 @@ from gdmaps.gradients.covariance import Covariance, distances, pull
 from gdmaps.inputs.labels import Labels
 
 CELL_ROWS = 640
-FEWEST_CELLS, MOST_CELLS = 8, 24
+FEWEST_CELLS, MOST_CELLS = 8, 20
 FITTED_SHARE = 0.8
 
 
@@ -47,7 +47,7 @@ class Pilot:
         """Cells among `rows`, cut along the input geometry."""
         xp = namespace(points)
         count = -(-len(rows) // CELL_ROWS)
-        wanted = min(count, int(np.clip(count // 5, FEWEST_CELLS, MOST_CELLS)))
+        wanted = min(count, int(np.clip(count // 4, FEWEST_CELLS, MOST_CELLS)))
         chosen = np.linspace(0, count - 1, wanted).round().astype(int)
         if labels.groups is None:
             cells = _bisect(points, rows, 0, count, chosen)
@@ -73,36 +73,45 @@ class Pilot:
         cut = values.reshape(*self.rows.shape, *values.shape[1:])[:, : self.n_fit]
         return cut.reshape(-1, *values.shape[1:])
 
+    def errors(self, z: Array, covariance: Covariance) -> tuple[np.ndarray, np.ndarray]:
+        """A trial's `seen` and `unseen` alone."""
+        seen, unseen = self._each_cell(z, covariance, steer=False)
+        return _flat(seen), _flat(unseen)
+
     def trial(self, z: Array, covariance: Covariance) -> Trial:
         """Try coordinates z, one row for each of the pilot's rows."""
         xp = namespace(z)
-        z = z.reshape(*self.rows.shape, -1).astype(self.y.dtype)
-        batches = blocks(z, len(z), 4 * CELL_ROWS**2)
-        parts = parallel(lambda cells: self._try(cells, z[cells], covariance), batches)
-        seen, unseen, asked, cost, moves, power = (
-            xp.concatenate(p) for p in zip(*parts, strict=True)
-        )
-        seen, unseen = (to_host(e).ravel().astype(np.float64) for e in (seen, unseen))
+        seen, unseen, asked, cost, moves, power = self._each_cell(z, covariance, steer=True)
         trust = _precisions(power)
         share = (power * trust)[:, None, None]
-        pulls = xp.stack([asked * trust[:, None, None], cost * share]).reshape(2, -1, z.shape[2])
+        pulls = xp.stack([asked * trust[:, None, None], cost * share]).reshape(2, -1, z.shape[1])
         terms = xp.stack([trust @ moves[:, 0], share.ravel() @ moves[:, 1]])
-        return Trial(seen, unseen, pulls, to_host(terms).astype(np.float64))
+        return Trial(_flat(seen), _flat(unseen), pulls, to_host(terms).astype(np.float64))
 
-    def _try(self, cells: slice, z: Array, covariance: Covariance) -> tuple[Array, ...]:
+    def _each_cell(self, z: Array, covariance: Covariance, steer: bool) -> list[Array]:
+        z = z.reshape(*self.rows.shape, -1).astype(self.y.dtype)
+        batches = blocks(z, len(z), 4 * CELL_ROWS**2)
+        parts = parallel(lambda cells: self._try(cells, z[cells], covariance, steer), batches)
+        return [namespace(z).concatenate(part) for part in zip(*parts, strict=True)]
+
+    def _try(
+        self, cells: slice, z: Array, covariance: Covariance, steer: bool
+    ) -> tuple[Array, ...]:
         xp, m = namespace(z), self.n_fit
         y, weights = self.y[cells], self.weights[cells]
         centre, unit = covariance.centre_and_unit(z[:, :m])
         z = (z - centre) / unit
         distance, decay = distances(z, z[:, :m])
-        slopes = covariance.slopes(distance[:, :m], decay[:, :m])
         values = covariance.values(distance, decay)
         inverse = covariance.inverse(values[:, :m], weights[:, :m])
         coef, at = inverse @ y[:, :m], xp.arange(m)
         diagonal = inverse[:, at, at]
         seen = (coef * coef).sum(axis=2) / diagonal**2 * weights[:, :m]
         unseen = ((values[:, m:] @ coef - y[:, m:]) ** 2).sum(axis=2) * weights[:, m:]
+        if not steer:
+            return seen, unseen
 
+        slopes = covariance.slopes(distance[:, :m], decay[:, :m])
         z, slopes[:, at, at] = z[:, :m], 0
         rough = distance[:, :m] * decay[:, :m]
         rough[:, at, at] = 0
@@ -117,6 +126,10 @@ class Pilot:
             moves.append(xp.stack([(force * z).sum(axis=(1, 2)), roughness, noise], axis=1))
         power = (coef * y[:, :m]).sum(axis=(1, 2)) / m
         return seen, unseen, *pulls, xp.stack(moves, axis=1), power
+
+
+def _flat(errors: Array) -> np.ndarray:
+    return to_host(errors).ravel().astype(np.float64)
 
 
 def _precisions(variances: Array) -> Array:

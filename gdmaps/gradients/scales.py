@@ -33,7 +33,7 @@ class Scales:
 
     The first `width` coordinates are the metric's, and the rest the trend's.
 
-    The cells are absent until they are fitted, and the others from a model in format version 1.
+    The cells are absent until they are fitted. A model of format version 1 has only cells.
     """
 
     width: int

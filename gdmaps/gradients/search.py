@@ -65,24 +65,35 @@ class Search:
         return Candidate(projection, covariance, z, self.pilot.trial(z, covariance))
 
     def errors(self, candidate: Candidate) -> np.ndarray:
-        """Those of a candidate that was not learned. Leave-one-out does not respect groups."""
-        trial = candidate.trial
-        return trial.unseen if self.pilot.grouped else np.r_[trial.unseen, trial.seen]
+        """Those of a candidate that was not learned."""
+        return self._counted(candidate.trial.seen, candidate.trial.unseen)
+
+    def scored(self, z: Array, covariance: Covariance) -> np.ndarray:
+        """The same for coordinates z, at less cost than an attempt."""
+        return self._counted(*self.pilot.errors(z, covariance))
+
+    def _counted(self, seen: np.ndarray, unseen: np.ndarray) -> np.ndarray:
+        """Leave-one-out does not respect groups."""
+        return unseen if self.pilot.grouped else np.r_[unseen, seen]
 
     def loss(self, candidate: Candidate) -> float:
-        """The sum of those errors."""
+        """The sum of a candidate's errors."""
         return float(self.errors(candidate).sum())
 
-    def beats(self, candidate: Candidate, simpler: Candidate) -> bool:
-        """Whether a candidate that was not learned is better beyond chance."""
-        gains = self.errors(simpler) - self.errors(candidate)
+    @staticmethod
+    def beats(errors: np.ndarray, simpler: np.ndarray) -> bool:
+        """Whether these errors are less than those of a simpler candidate, beyond chance."""
+        gains = simpler - errors
         return bool(gains.mean() > CLEARLY * gains.std() / np.sqrt(len(gains)))
 
     def best_start(self, projections: list[Projection]) -> Candidate:
-        """The projection that predicts best, with a covariance that suits it."""
-        trials = [self.attempt(projection, Covariance()) for projection in projections]
-        best = min(trials, key=self.loss)
-        best = best if self.beats(best, trials[0]) else trials[0]
+        """The first projection unless another clearly predicts better, and a covariance to suit."""
+        best = self.attempt(projections[0], Covariance())
+        images = [projection(self.X, self.pilot.y.dtype) for projection in projections[1:]]
+        if others := [self.scored(z, best.covariance) for z in images]:
+            at = int(np.sum(others, axis=1).argmin())
+            if self.beats(others[at], self.errors(best)):
+                best = self.attempt(projections[1 + at], best.covariance, images[at])
         for step in range(6):
             tuned = self.attempt(best.projection, self.next_covariance(best), best.z)
             gain = 1 - self.loss(tuned) / (self.loss(best) + 1e-30)

@@ -79,4 +79,4 @@ def _emphasis(x: Array, field: Field) -> float:
     near = y[NeighborIndex.build(x[rows]).own_neighbors(5)[0]].mean(axis=1)
     near -= near.mean(axis=0)
     skill = max(0, float((near * y).sum())) ** 2 / (float((near**2).sum() * (y**2).sum()) + 1e-30)
-    return float(max(share, 0.05) ** (min(1, skill / field.skill) - 0.5))
+    return float(max(share, 0.05) ** np.clip(2 * skill / field.skill - 1, -0.5, 1))

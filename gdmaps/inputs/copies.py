@@ -68,7 +68,7 @@ def _runs_of_equal(keys: Array, tolerance: float) -> tuple[Array, Array, bool]:
     runs = xp.cumsum(starts) - 1
     strays = xp.abs(ordered - ordered[starts][runs]).max(axis=1) > tolerance
     if chained := bool(strays.any()):
-        starts[1:] |= (xp.bincount(runs, strays) > 0)[runs[1:]] & (steps > 1e-6 * tolerance)
+        starts[1:] |= (xp.bincount(runs, 1.0 * strays) > 0)[runs[1:]] & (steps > 1e-6 * tolerance)
     sets = xp.empty_like(order)
     sets[order] = xp.cumsum(starts) - 1
     return order[starts], sets, chained
