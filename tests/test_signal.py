@@ -176,3 +176,10 @@ def test_spaced_codes_of_small_classes_are_classes(r):
     k = np.repeat(np.arange(100), 4)
     model = fit(3 * r.normal(size=(100, 10))[k] + r.normal(size=(400, 10)), 1000 + 7 * k)
     assert model.target_type_ == "classification" and len(model.classes_) == 100
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_one_positive_row_wherever_it_falls(r):
+    X = r.normal(size=(30, 3))
+    for row in range(30):
+        assert np.isfinite(fit(X, np.arange(30) == row).gradients(X)).all()

@@ -157,7 +157,7 @@ class Search:
             warp = current.projection.warp
             z = self.pilot.fitted(current.z)
             asked, cost = to_host(xp.einsum("tij,ij->tj", current.trial.pulls, z)).astype(float)
-            signal = contrast(asked / abs(asked.sum()), cost / abs(cost.sum()))
+            signal = contrast(*(term / (abs(term.sum()) + 1e-300) for term in (asked, cost)))
             factors = np.exp(steps(signal))
             factors = xp.asarray(factors / factors.mean())
             z = current.z * factors.astype(z.dtype)
