@@ -4,6 +4,8 @@ A column becomes a few ramps, one for each stretch between its quantiles. Beside
 coordinates they let the field turn sharply along one column, as a threshold in a table does.
 """
 
+from itertools import islice
+
 import numpy as np
 
 from gdmaps.compute.arrays import Array
@@ -27,7 +29,7 @@ def bends_of(metric: Projection, X: Array) -> Projection | None:
     found = ((j, *np.unique(sample[:, j], return_counts=True)) for j in np.argsort(-sizes))
     varied = (each for each in found if len(each[1]) > 2 and sizes[each[0]] > 0)
     ramps = []
-    for _, (j, values, repeats) in zip(range(MOST_BENT), varied, strict=False):
+    for j, values, repeats in islice(varied, MOST_BENT):
         knots = knots_among(values.astype(np.float64), repeats, RAMPS)
         spread = ((sample[:, j, None] - knots[:-1]) / np.diff(knots)).clip(0, 1).var(axis=0).sum()
         each = np.ones(len(knots) - 1)

@@ -87,7 +87,9 @@ class Outputs:
         link, c = moved(self, "cpu"), len(self.axis)
         if len(link.source) == c:
             return self
-        values, codes = to_host(held_out)[seen.distinct].astype(np.float64), link.encode(seen.y)
+        values = to_host(held_out)[seen.distinct].astype(np.float64)
+        errors = link.encode(seen.y[:SAMPLE_ROWS]) - values[:SAMPLE_ROWS]
+        weights = seen.weights[:SAMPLE_ROWS]
         low, high = values.min(axis=0), values.max(axis=0) + 1e-3
         knots = np.linspace(low, high, READOUT_KNOTS)
         knots = np.r_[[low - FAR], knots, [high + FAR]]
@@ -95,9 +97,8 @@ class Outputs:
         heights = back(knots)
         for plain, output in enumerate(link.source[c:], c):
             pair, shape = [output, plain], (READOUT_KNOTS + 2, -1)
-            errors, weights = (codes - values)[:SAMPLE_ROWS, output], seen.weights[:SAMPLE_ROWS]
             spread = back.of_columns(np.array([output]))(
-                (knots[:, output, None] + errors).reshape(-1, 1)
+                (knots[:, output, None] + errors[:, output]).reshape(-1, 1)
             )
             heights[:, output] = np.average(spread.reshape(shape), axis=1, weights=weights)
             guesses = [np.interp(values[:, j], knots[:, j], heights[:, j])[:, None] for j in pair]
