@@ -3,7 +3,7 @@
 from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
@@ -115,10 +115,12 @@ def _reusing(memory: dict[str, Any], stage: str) -> dict[str, Any]:
     """A switch under which the slow stages before this one run once for a set."""
 
     def once(name: str) -> Any:
+        calls = count()  # of few rows, each fold has a fit of its own
+
         def call(original: Any, *arguments: Any) -> Any:
-            if name not in memory:
-                memory[name] = original(*arguments)
-            return memory[name]
+            if (key := f"{name} {next(calls)}") not in memory:
+                memory[key] = original(*arguments)
+            return memory[key]
 
         return call
 

@@ -49,20 +49,19 @@ SWITCHES: dict[str, dict[str, dict[str, Any]]] = {
         "the cut to 32 one-hot labels (256)": {"inputs.tables.MAX_LABELS": 256},
         "flags for gaps": {"inputs.roles.FEWEST_GAPS": NEVER},
         "setting wild targets aside": {"gradients.wild.LEAP": NEVER},
-        "recalling a row's copies": {"gradients.evidence.ties_arise_by_chance": _always(False)},
+        "recalling a row's copies": {"gradients.evidence.chance_shares": _always(np.zeros(1))},
+        "near copies left out together": {"graph.near_copies.CLOSE": 0},
         "the cut to 50 components (200)": {"inputs.rows.GEOMETRY_WIDTH": 200},
     },
     "metric": {
         "ranks for a long-tailed target": {"gradients.outputs.RANK_RISE": 0},
         "rare classes: folds dealt by class": {
-            "inputs.labels.Observations.folds": lambda folds, seen, n, groups: folds(
-                replace(seen, y=seen.y.reshape(len(seen.y), -1)), n, groups
+            "inputs.labels.Observations.folds": lambda folds, seen, n, kin: folds(
+                replace(seen, y=seen.y.reshape(len(seen.y), -1)), n, kin
             )
         },
         "other scalings as starts": {
-            "gradients.fitting.learn_metric": lambda learn, rows, labels, _, rng: learn(
-                rows, labels, False, rng
-            )
+            "gradients.starts.Starts.of": lambda of, rows, _, *rest: of(rows, False, *rest)
         },
         "learning the covariance": {
             "gradients.search.Search.next_covariance": lambda _, search, now: now.covariance
@@ -80,9 +79,12 @@ SWITCHES: dict[str, dict[str, dict[str, Any]]] = {
         "bends": {"gradients.metric.BEND_SHARES": ()},
         "few labels: unsupervised starts": {"gradients.metric.FEW_LABELS": 0},
         "gate: 20 labels": {"gradients.metric.FEWEST_LABELS": 0},
-        "gate: 2,048 weighed columns (8,192)": {"gradients.metric.MOST_WEIGHED": 8192},
-        "gate: 64 ranked columns (256)": {"gradients.metric.MOST_RANKED": 256},
-        "gate: 128 coordinates (256)": {"gradients.metric.MOST_COORDINATES": 256},
+        "gate: 2,048 weighed columns (8,192)": {"gradients.starts.MOST_WEIGHED": 8192},
+        "gate: 64 ranked columns (256)": {"gradients.starts.MOST_RANKED": 256},
+        "gate: 128 coordinates (256)": {
+            "gradients.metric.MOST_COORDINATES": 256,
+            "gradients.starts.MOST_COORDINATES": 256,
+        },
         "fading the slope at a cusp": {"gradients.covariance.CUSP": 1e-9},
     },
     "field": {
@@ -99,6 +101,7 @@ SWITCHES: dict[str, dict[str, dict[str, Any]]] = {
         "one cell up to 1,600 rows": {"gradients.cells.SINGLE_CELL_ROWS": 850},
         "blending cells": {"gradients.cells.BLENDED": 1},
         "sparing faint cells": {"gradients.cells.FAINT": 0},
+        "few rows: a whole fit for each fold": {"gradients.nesting.MOST_RESPONSES": 0},
         "a broad cell for groups": {"gradients.cells.FEWEST_OTHERS": 0},
     },
     "lift": {
@@ -116,7 +119,10 @@ SWITCHES: dict[str, dict[str, dict[str, Any]]] = {
             "graph.lift.CLASS_GAIN": 1.0,
             "graph.lift.OUTPUT_GAIN": 1.0,
         },
-        "gain: none by chance": {"gradients.field._trust": _always(1.0)},
+        "gain: none by chance": {
+            "gradients.field.DOUBTED": -2 * NEVER,
+            "gradients.field.TRUSTED": -NEVER,
+        },
         "gain: more for a weak signal": {"graph.lift.SPAN": 0},
         "gain: a floor under the noise": {"gradients.field.LEAST_NOISE": 1e-6},
         "gain: emphasis with few labels": {"graph.lift._emphasis": _always(1.0)},
@@ -151,6 +157,7 @@ SWITCHES: dict[str, dict[str, dict[str, Any]]] = {
         "momentum": {"embedding.layout.MOMENTUM": 0},
         "a longest step": {"embedding.layout.LONGEST_STEP": NEVER},
         "new rows among their like": {"embedding.placing.LEEWAY": NEVER},
+        "new rows set apart": {"model.embeddings.SCATTER": 0},
         "new rows at the densest group": {"model.embeddings.place": _mean_of_neighbours},
     },
     "importances": {
@@ -165,17 +172,21 @@ NOT_SWITCHED = {
     "LONG_LABEL MOST_CODES MOST_CLASSES FEWEST_AUTO MOST_AUTO EXPLAINED",
     "sizes of samples and models": "SAMPLE_ROWS SAMPLE_ENTRIES QUANTILES N_FOLDS CELL_ROWS OVERLAP "
     "LISTED FEWEST_CELLS MOST_CELLS FITTED_SHARE CALIBRATION_ENTRIES IMPORTANCE_ROWS LIKELIEST "
-    "SUBSPACE_IMPORTANCE_ROWS MOST_ROWS TYPICAL_ROWS OUTSIDE_NEIGHBORS WINDOW_ROWS SMALL "
+    "SUBSPACE_IMPORTANCE_ROWS MOST_ROWS WINDOW_ROWS SMALL "
     "MOST_PICKED MOST_COLUMNS FEWEST_FUNCTIONS MOST_FUNCTIONS ROWS_PER_FUNCTION KNOT_ROWS ROUNDS "
-    "ANCHORS ROWS_PER_ANCHOR READOUT_KNOTS EFFECT_ROWS",
+    "ANCHORS ROWS_PER_ANCHOR READOUT_KNOTS EFFECT_ROWS LEVEL_ROWS PROBED TESTED_ENTRIES "
+    "FEWEST_DATED MOST_DATED",
     "exact or fast": "SAME_POINT DOUBLE_ROWS NARROW MOST_SQUARE EXACT_ROWS LIST_ROWS RECALL "
     "DENSE_ROWS TINY_GAP STRONG MOST_DEGREE NARROW_GAP TOLERANCE SNAP FREE FEWEST_POINTS FAR "
-    "JITTER UNSEEN",
+    "JITTER UNSEEN WIDE KEYS UNCHANGED CHANGED",
     "go off with a switch": "HEAVY_TAIL PROBED_ROWS PROBED_COLUMNS MOST_PROBED_COLUMNS NUDGE "
     "CANDIDATES SPANS WITHIN_AXES MOST_KNOTS ROWS_PER_KNOT ISLAND EARLY_SHARE LIGHT_TAIL "
-    "BESIDE_ONE_HOT FEWER_THAN_CHANCE SURPRISE TAIL_VALUES MOST_WILD BY_CHANCE LEADING CLEARLY "
+    "BESIDE_ONE_HOT SURPRISE TAIL_VALUES MOST_WILD BY_CHANCE LEADING CLEARLY "
     "RAMPS MOST_BENT EVENNESS COARSE_STEPS BOW LINE_WIDTH BY_ROWS BY_VALUES POOLED WIDTH CAUTION "
-    "DOUBTED TRUSTED FULL_EFFECT FAINTEST AROUND",
+    "FULL_EFFECT FAINTEST AROUND FEW_LEVELS WELL_COVERED LEAST_SHARE LARGEST_FAMILY "
+    "FEWEST_FAMILIES TELLING FEW_ROWS BEYOND_DOUBT",
+    "claims, which `benchmarks claims` measures": "LEVEL TWICE REFITTING LEARNING_ROWS "
+    "UNMET_ERRORS WORSE_THAN_GUESSING MATTERS",
     "only without a target, or to guess its type": "UNEVEN THIN HARMONIC CROSS_MODES NEARLY_EQUAL "
     "FEWEST_LEVELS SHUFFLES SHARED",
 }

@@ -8,12 +8,15 @@ import numpy as np
 import scipy.sparse as sp
 
 from gdmaps.compute.arrays import is_sparse
+from gdmaps.compute.device import dense
 from gdmaps.errors import InputError, Parameter
 from gdmaps.estimators.diffusion_map import GradientDiffusionMap
 from gdmaps.estimators.layout import GradientLayout
+from gdmaps.explain.changes import drift
 from gdmaps.explain.opening import on_cpu
 from gdmaps.explain.predictions import predictions
 from gdmaps.inputs.schema import AnnDataSource
+from gdmaps.model.space import InputSpace
 
 try:
     import pandas as pd
@@ -22,6 +25,7 @@ except ImportError as error:
     raise ImportError("gdmaps.anndata needs anndata: install gdmaps[anndata].") from error
 
 LEAST_SHARED = 0.5  # of the reference's genes that a query must have
+EXACTLY = 0.2  # a correlation, in its deviations by chance
 LAYOUT_ONLY = ("n_components", "init", "tightness")
 
 
@@ -116,6 +120,7 @@ def map_query(query: AnnData, model: Any, *, key_added: str = "gdmap") -> None:
 
     Genes are matched by name, and one that the query lacks takes its median in the reference.
     The query must be normalised as the reference was, and have the same layer or representation.
+    If its cells differ from the reference's, `explain.drift`'s account of how is printed.
 
     Parameters
     ----------
@@ -142,6 +147,8 @@ def map_query(query: AnnData, model: Any, *, key_added: str = "gdmap") -> None:
     query.obsm[f"X_{key_added}"] = placed
     for name, values in columns.items():
         query.obs[f"{key_added}_{name}"] = values
+    if changed := drift(model, X):
+        print(changed)
 
 
 def matrix_of(adata: AnnData, layer: str | None, use_rep: str | None) -> Any:
@@ -173,7 +180,9 @@ def remember_source(model: Any, adata: AnnData, layer: str | None, use_rep: str 
     )
     source = AnnDataSource(layer, use_rep)
     schema = replace(model.fitted_.space.schema, names=tuple(map(str, names)), anndata=source)
-    model.fitted_ = model.fitted_.with_schema(schema)
+    # A gene that a query lacks is missing in all its cells, so makes none of them strange.
+    outside = model.fitted_.outside.blind_to_gaps()
+    model.fitted_ = replace(model.fitted_.with_schema(schema), outside=outside)
 
 
 def query_matrix(query: AnnData, model: Any) -> Any:
@@ -184,6 +193,13 @@ def query_matrix(query: AnnData, model: Any) -> Any:
             "This model was not fitted on an AnnData. Use gdmaps.anndata.embed.", parameter="model"
         )
     X, genes = matrix_of(query, source.layer, source.use_rep), pd.Index(space.schema.columns)
+    if source.use_rep is not None and _has_its_own_components(X, space):
+        warnings.warn(
+            f"The query's {source.use_rep!r} holds principal components of the query itself, which "
+            "mean something else than the reference's. The two need one basis: project the query "
+            "on the reference's components, or embed the reference without use_rep.",
+            stacklevel=3,
+        )
     if source.use_rep is not None or genes.equals(query.var_names):
         return X
     for names in (genes, query.var_names):
@@ -217,6 +233,18 @@ def query_matrix(query: AnnData, model: Any) -> Any:
     return sp.csr_array(
         (both.data, np.r_[at, marked][both.indices], both.indptr), (X.shape[0], len(genes))
     )
+
+
+def _has_its_own_components(X: Any, space: InputSpace) -> bool:
+    """Only the rows that components were found on are exactly centred and uncorrelated in them."""
+    matrix = dense(space.read(X))[:, : min(10, space.schema.shown)].astype(np.float64)
+    if len(matrix) < 20 or matrix.shape[1] < 2 or not (np.ptp(matrix, axis=0) > 0).all():
+        return False
+    matrix = np.c_[matrix, np.ones(len(matrix))]
+    matrix /= np.linalg.norm(matrix, axis=0)
+    cosines = np.abs(matrix.T @ matrix - np.eye(matrix.shape[1]))
+    exact = cosines.max() < EXACTLY / np.sqrt(len(matrix))
+    return bool(exact and space.locate(space.read(X[:256])).share.mean() < 0.5)
 
 
 def _entry(container: Any, name: str, key: Any, parameter: str) -> Any:

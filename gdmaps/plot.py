@@ -160,7 +160,7 @@ def arrows(model: Any, X: Any, columns: Any = 5, *, ax: Axes | None = None) -> A
     directions = explain.column_directions(model, X, placed)
     if isinstance(columns, int):
         rank = np.linalg.norm(directions.values, axis=0)
-        if model.target_type_ is not None:
+        if model.fitted_.predictable:
             schema = model.fitted_.space.schema
             rank = rank * schema.expand(model.feature_importances_[schema.source])
         columns = [directions.columns[j] for j in np.argsort(-rank)[:columns] if rank[j] > 0]
@@ -214,6 +214,11 @@ def importances(model: Any, X: Any = None, *, top: int = 12, ax: Axes | None = N
     'x2'
     """
     leading, ax = explain.importances(model, X).top(top), _axes(ax)
+    if not leading:
+        said = "No column is shown to drive the target."
+        ax.text(0.5, 0.5, said, ha="center", va="center", transform=ax.transAxes)
+        ax.set_axis_off()
+        return ax
     ax.barh(range(len(leading)), list(leading.values()), color=PALETTE[0])
     ax.set_yticks(range(len(leading)), [_short(name) for name in leading], **_TEXT)
     ax.invert_yaxis()

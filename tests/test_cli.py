@@ -227,7 +227,7 @@ def test_progress_shows_only_on_a_terminal(table, capsys, monkeypatch):
     assert capsys.readouterr().err == ""
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     main(["embed", "in.csv", "--target", "kind", "--out", "out.csv"])
-    assert "7/7" in capsys.readouterr().err
+    assert "8/8" in capsys.readouterr().err
 
 
 def test_class_codes_keep_their_spelling(table, run):

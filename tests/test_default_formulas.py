@@ -169,6 +169,15 @@ def test_a_new_row_of_a_layout_climbs_its_neighbours_density(known):
     for _ in range(3):
         pull = w / (1 + cdist(placed, Z, "sqeuclidean")) ** 2
         placed = pull @ Z / pull.sum(axis=1, keepdims=True)
+    pull = w / (1 + cdist(placed, Z, "sqeuclidean")) ** 2
+    points = known.lifted(known.X)
+    for row, shares, point in zip(placed, pull, known.lifted(known.Q), strict=True):
+        shares /= shares.sum()
+        centre = shares @ points
+        likeness = (points - centre) @ (point - centre)
+        variance = shares @ likeness**2
+        most = 0.95 * np.sqrt(model.n_neighbors / variance)
+        row += min(np.sum((point - centre) ** 2) / variance, most) * (shares * likeness) @ Z
     assert_allclose(model.transform(known.Q), placed, atol=1e-5)
 
 

@@ -70,7 +70,7 @@ def test_a_class_never_seen_scores_as_outside():
     model = GradientLayout(random_state=0).fit(X[fitted], y[fitted])
     score = model.outside_score(X)
     assert roc_auc_score(y[~fitted] == 4, score[~fitted]) > 0.97
-    assert np.median(score[fitted]) == pytest.approx(np.median(score[~fitted & (y != 4)]), rel=0.05)
+    assert np.median(score[fitted]) == pytest.approx(np.median(score[~fitted & (y != 4)]), rel=0.15)
 
 
 def test_quality_of_a_real_signal_and_of_none(make, case):

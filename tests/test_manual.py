@@ -19,7 +19,7 @@ PAGES = [
 PRINTS = {
     "features_in_a_pipeline": r"GradientDiffusionMap, then logistic regression: [01]\.\d% error",
     "regression_table": r"everyone: (bmi|s5) ",
-    "single_cells": r"^(7[5-9]|[89]\d)% of",
+    "single_cells": r"(?m)^(7[5-9]|[89]\d)% of",
     "labelled_text": r"one mean. -> stats",
     "mislabelled_rows": r"^(3[6-9]|40) of the 40",
     "swiss_roll": r"(?s)1.00 along the roll.*1.00 across it",

@@ -6,6 +6,7 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.spatial.distance import cdist
 
 from gdmaps import GradientLayout, explain
 
@@ -60,7 +61,8 @@ def test_hover_names_a_row_and_text_stays_text(show, case):
     model = GradientLayout(random_state=0).fit(frame, labels)
     page = show(explain.report(model, frame, title=ATTACK).html)
     page.wait_for_selector("#bars td")
-    row = int(np.argmax(np.where(case.y, model.embedding_[:, 1], -np.inf)))
+    room = np.sort(cdist(model.embedding_, model.embedding_))[:, 1]
+    row = int(np.argmax(room * case.y * (case.X[:, 0] < 0.2)))  # near the boundary, with a gradient
     page.mouse.move(*on_screen(page, model.embedding_[row]))
     hover = page.wait_for_selector(".hovertext").text_content()
     assert hover.startswith(f"{row}{ATTACK}label: {ATTACK}") and hover.count(ATTACK) == 3

@@ -84,4 +84,4 @@ def test_bad_parameters_are_named(case, bad):
 def test_verbose_names_the_stages(case, capsys):
     GradientDiffusionMap(verbose=True).fit(case.X, case.y)
     shown = capsys.readouterr().err
-    assert all(stage in shown for stage in ("metric", "field", "neighbours", "spectrum", "6/6"))
+    assert all(stage in shown for stage in ("metric", "field", "neighbours", "spectrum", "7/7"))

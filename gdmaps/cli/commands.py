@@ -10,10 +10,11 @@ import pandas as pd
 
 import gdmaps
 from gdmaps.cli.outputs import check_outputs, write_all
+from gdmaps.cli.scoring import how_it_did
 from gdmaps.cli.source import find, in_terms_of, opened, row_names
 from gdmaps.cli.summary import how_columns_were_used, what_was_learnt, what_was_read, wild_values
 from gdmaps.errors import InputError, blaming
-from gdmaps.explain import report
+from gdmaps.explain import drift, report
 from gdmaps.explain.predictions import predictions
 from gdmaps.files import ReadOptions, Table, write_csv
 from gdmaps.inputs.column_type import ColumnType
@@ -78,18 +79,20 @@ def apply(options: Namespace) -> list[str]:
     model = gdmaps.load(options.model).set_params(n_jobs=options.n_jobs)
     table, reading, adata = opened(options)
     names = row_names(table, adata, options.id)
+    whole = table
     if adata is None:
         table, X = _as_fitted(table, reading, model.fitted_.space.schema)
     with in_terms_of(table, options):
         X = X if adata is None else gdmaps.anndata.query_matrix(adata, model)
         placed, verdicts = model.transform(X), pd.DataFrame(predictions(model, X))
+        changed, scored = drift(model, X), how_it_did(model, whole, reading, X)
     result = pd.concat([names, _coordinates(model, placed), verdicts], axis=1)
     written = write_all([
         (options.out, lambda path: write_csv(_distinct_headers(result), path)),
         (options.png, lambda path: figures.new_rows(model, X).figure.savefig(path, **PNG)),
     ])  # fmt: skip
     outside = f"Rows outside the fitted data (outside > 1): {(verdicts['outside'] > 1).sum():,}."
-    return [*what_was_read(table, X), outside, written]
+    return [*what_was_read(table, X), outside, *[str(changed)] * bool(changed), *scored, written]
 
 
 def _plotting() -> Any:
@@ -127,11 +130,16 @@ def _typed(table: Table, reading: ReadOptions, names: list[str], classes: list[s
 
 def _remember_spelling(model: Any, table: Table) -> None:
     """The model was fitted on typed columns. Tell it how the file spelt them."""
-    schema = model.fitted_.space.schema
-    pairs = zip(schema.table.types, table.types, strict=False)  # the features come first
-    types = tuple(replace(spelt, kind=own.kind, labels=own.labels) for own, spelt in pairs)
-    schema = replace(schema, table=replace(schema.table, types=types))
-    model.fitted_ = model.fitted_.with_schema(schema)
+    schema, record = model.fitted_.space.schema, model.fitted_.record
+    spelt = dict(zip(table.frame.columns, table.types, strict=True))
+
+    def as_spelt(name: str, own: ColumnType) -> ColumnType:
+        return replace(spelt[name], kind=own.kind, labels=own.labels)
+
+    types = tuple(map(as_spelt, schema.columns, schema.table.types))
+    targets = {name: as_spelt(name, own) for name, own in record.target_columns.items()}
+    fitted = model.fitted_.with_schema(replace(schema, table=replace(schema.table, types=types)))
+    model.fitted_ = replace(fitted, record=replace(record, target_columns=targets))
 
 
 def _as_fitted(table: Table, reading: ReadOptions, schema: Schema) -> tuple[Table, Any]:

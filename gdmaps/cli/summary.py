@@ -53,9 +53,9 @@ def what_was_learnt(model: Any, targets: list[str]) -> list[str]:
         kind = f"{len(model.classes_)} classes ({listed(model.classes_.tolist(), 6)})"
     unlabelled = int((~model.fitted_.record.target.labelled).sum())
     without = f"; {unlabelled:,} rows have no label" if unlabelled else ""
-    top = (f"{name!r} {share:.0%}" for name, share in importances(model).top(5).items())
+    top = [f"{name!r} {share:.0%}" for name, share in importances(model).top(5).items()]
     read = f"Read the target {listed(targets)} as {kind}{without}."
-    return [read, str(quality(model)), f"Top columns: {', '.join(top)}."]
+    return [read, str(quality(model)), *[f"Top columns: {', '.join(top)}."] * bool(top)]
 
 
 def wild_values(model: Any, table: Table) -> list[str]:

@@ -18,6 +18,7 @@ from gdmaps.gradients.cells import CELL_ROWS, Cells
 from gdmaps.gradients.covariance import Covariance
 from gdmaps.gradients.fitting import Residuals
 from gdmaps.gradients.scales import Scales
+from gdmaps.graph.fingerprints import CHANGED
 from gdmaps.graph.geometry import twins_among
 from gdmaps.graph.neighbors import NeighborIndex
 from gdmaps.inputs.labels import N_FOLDS, Labels
@@ -34,6 +35,7 @@ class Regions:
 
     centres: np.ndarray
     store: Store
+    labelled: int
 
     def home(self, z: np.ndarray) -> np.ndarray:
         """The region of each point. Coordinates past the metric's are ignored."""
@@ -48,7 +50,7 @@ class Regions:
         for region in np.unique(home):
             rows = home == region
             _, fitted, spread, own_folds = self.store.get(f"region-{region}")
-            twins, share = twins_among(fitted, spread, z[rows])
+            twins, share = twins_among(fitted, spread, z[rows], CHANGED)
             found[rows] = np.where(share > 0.5, own_folds[twins], N_FOLDS)
         return found
 
@@ -97,7 +99,7 @@ def fit_regions(
     frame = frame_of([encode(block) for block in blocks], encoder.width, np.float32)
     solve = partial(_solve, store, residuals.broad, training.covariance, everywhere)
     each_group(regroup(frame, len(centres)), solve, 0, np.float32).compute()
-    return Regions(centres, store)
+    return Regions(centres, store, labelled)
 
 
 def _solve(

@@ -1,7 +1,7 @@
 """Running a fitted model on all the rows, sent to the tasks that hold their regions."""
 
 import uuid
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import partial
 from typing import Any
 
@@ -100,7 +100,7 @@ class RegionalModel(FittedModel[Any]):
 
     def landmarks(self) -> FittedModel[Any]:
         """The same model, as one machine has it."""
-        return FittedModel(self.space, self.record, self.predictor, self.view, self.embedding)
+        return FittedModel(**{part.name: vars(self)[part.name] for part in fields(FittedModel)})
 
     def answer_blocks(self, question: Question, X: Collection, like: np.ndarray) -> list[Any]:
         """Send the rows to their regions and the answers back, so that a task reads one region."""

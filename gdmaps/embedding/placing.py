@@ -3,10 +3,11 @@
 from gdmaps.compute.arrays import Array
 from gdmaps.compute.device import map_rows, namespace
 from gdmaps.graph.neighbors import NeighborIndex
-from gdmaps.graph.weights import edge_squares
+from gdmaps.graph.weights import Edges, edge_squares
 
 AROUND = 9  # the other rows that the eye takes in with one
 LEEWAY = 0.3  # by how many radii of a neighbourhood a row's value may differ from that shown
+SCATTER = 0.95  # how far new rows spread among their neighbours, at most
 
 
 def shown_around(positions: Array, values: Array) -> Array:
@@ -36,6 +37,31 @@ def place(positions: Array, index: Array, weights: Array) -> Array:
     density = (weights[:, None] / (1 + squares)).sum(axis=2)
     placed = near[xp.arange(len(near)), density.argmax(axis=1)]
     for _ in range(3):
-        pull = weights / (1 + ((near - placed[:, None]) ** 2).sum(axis=2)) ** 2
-        placed = (pull[:, :, None] * near).sum(axis=1) / pull.sum(axis=1, keepdims=True)
+        placed = (_pull(near, placed, weights)[:, :, None] * near).sum(axis=1)
     return placed
+
+
+def set_apart(
+    placed: Array, positions: Array, fitted: Array, edges: Edges, scatter: float
+) -> Array:
+    """New rows moved towards those of their neighbours that they resemble more than the rest.
+
+    A mean of neighbours hardly differs from row to row, so new rows would fall on dots and threads.
+    Each moves as it lies off its neighbours' mean among the `fitted` points, as far as a linear map
+    would take it, but no farther than the neighbours spread.
+    """
+    xp, near = namespace(positions), positions[edges.neighbors]
+    shares = _pull(near, placed, edges.weights)
+    around = fitted[edges.neighbors] - edges.points[:, None]
+    offset = -(shares[:, None] @ around)
+    squared = (offset * offset).sum(axis=2)
+    likeness = (around @ offset.swapaxes(1, 2))[:, :, 0] + squared
+    variance = (shares * likeness**2).sum(axis=1, keepdims=True) + 1e-300
+    gain = xp.minimum(squared / variance, scatter * (shares.shape[1] / variance) ** 0.5)
+    return placed + ((gain * shares * likeness)[:, :, None] * (near - placed[:, None])).sum(axis=1)
+
+
+def _pull(near: Array, placed: Array, weights: Array) -> Array:
+    """Each neighbour's share, which falls with its distance in the picture."""
+    pull = weights / (1 + ((near - placed[:, None]) ** 2).sum(axis=2)) ** 2
+    return pull / pull.sum(axis=1, keepdims=True)

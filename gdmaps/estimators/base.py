@@ -124,6 +124,8 @@ class FieldEstimator(_InMemory, auto_wrap_output_keys=None):  # type: ignore[cal
     def predict_proba(self, X: Any) -> Any:
         """The probability of each of `classes_`, or of each label. A regression has none.
 
+        As a row's `outside_score` rises past 1.5, they move towards the classes' overall shares.
+
         Parameters
         ----------
         X : array, sparse matrix, data frame or Dask collection of shape (n_samples, n_features)
@@ -149,7 +151,7 @@ class FieldEstimator(_InMemory, auto_wrap_output_keys=None):  # type: ignore[cal
         return self._ask(FittedModel.gradients, X)
 
     def outside_score(self, X: Any) -> Any:
-        """How far each row lies from the fitted data.
+        """How unlike the fitted rows each row is.
 
         A row is always placed among the fitted ones, however unlike them it is: this tells when
         not to believe its position.
@@ -161,7 +163,7 @@ class FieldEstimator(_InMemory, auto_wrap_output_keys=None):  # type: ignore[cal
         Returns
         -------
         array of shape (n_samples,)
-            Above 1 is farther than 99% of the fitted rows are from each other.
+            Of new rows that are like the fitted ones, or of new groups' rows, 5% score above 1.
         """
         return self._ask(FittedModel.outside_score, X)
 

@@ -23,6 +23,8 @@ class ByColumn:
         The numbers.
     index : ndarray of shape (n,) or None
         Names for the first axis, such as the classes.
+    informative : bool
+        False for the importances of a model that has no skill. They are equal, and `top` is empty.
 
     Examples
     --------
@@ -34,6 +36,7 @@ class ByColumn:
     columns: tuple[str, ...]
     values: np.ndarray
     index: np.ndarray | None = None
+    informative: bool = True
 
     def __getitem__(self, column: str) -> Any:
         if column not in self.columns:
@@ -56,7 +59,8 @@ class ByColumn:
             The largest first.
         """
         means = self.values.reshape(-1, len(self.columns)).mean(axis=0)
-        return {self.columns[j]: float(means[j]) for j in np.argsort(-means, kind="stable")[:count]}
+        leading = np.argsort(-means, kind="stable")[: count if self.informative else 0]
+        return {self.columns[j]: float(means[j]) for j in leading}
 
     def to_pandas(self) -> Any:
         """The same numbers under pandas' labels.
@@ -86,7 +90,7 @@ def importances(model: Any, X: Any = None) -> ByColumn:
     Returns
     -------
     ByColumn of shape (n_features,)
-        It sums to 1.
+        It sums to 1. If the target cannot be predicted, the columns share equally.
 
     Examples
     --------
@@ -99,7 +103,7 @@ def importances(model: Any, X: Any = None) -> ByColumn:
     with opened(model) as fitted:
         predictor, space = fitted.supervised(), fitted.space
         values = predictor.importances if X is None else predictor.importances_over(space.read(X))
-    return ByColumn(space.schema.columns, values.copy())
+    return ByColumn(space.schema.columns, values.copy(), None, fitted.predictable)
 
 
 def local_importances(model: Any, X: Any) -> ByColumn:
@@ -127,7 +131,9 @@ def local_importances(model: Any, X: Any) -> ByColumn:
         space = fitted.space
         squares = fitted.supervised().squares_by_column(space.read(X))
     varies = space.schema.gather(1.0 * (space.spread > 0)) > 0
-    return ByColumn(space.schema.columns, shares(squares, varies))
+    return ByColumn(
+        space.schema.columns, shares(squares * fitted.predictable, varies), None, fitted.predictable
+    )
 
 
 def class_importances(model: Any, X: Any) -> ByColumn:
@@ -155,7 +161,9 @@ def class_importances(model: Any, X: Any) -> ByColumn:
     with opened(model) as fitted:
         predictor = fitted.supervised()
         values = predictor.importances_by_output(fitted.space.read(X))
-    return ByColumn(fitted.space.schema.columns, values, predictor.target.classes)
+    return ByColumn(
+        fitted.space.schema.columns, values, predictor.target.classes, fitted.predictable
+    )
 
 
 def column_directions(model: Any, X: Any, positions: Any = None) -> ByColumn:

@@ -30,7 +30,7 @@ class Mislabels:
 
 
 def likely_mislabels(model: Any, count: int | None = None) -> Mislabels:
-    """Rank the labelled rows by doubt.
+    """Rank the labelled rows by doubt. If the target cannot be predicted, no row is listed.
 
     Parameters
     ----------
@@ -61,5 +61,5 @@ def likely_mislabels(model: Any, count: int | None = None) -> Mislabels:
         each, predicted = np.arange(len(rows)), target.classes[response.argmax(axis=1)]
         own, response[each, given] = response[each, given], 0
         score, given = response.max(axis=1) - own, target.classes[given]
-    order = np.argsort(-score, kind="stable")[:count]
+    order = np.argsort(-score, kind="stable")[: count if fitted.predictable else 0]
     return Mislabels(rows[order], given[order], predicted[order], score[order])

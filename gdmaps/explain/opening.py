@@ -4,10 +4,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
+from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import check_is_fitted
 
 from gdmaps.compute.state import moved
 from gdmaps.compute.threads import threads
+from gdmaps.compute.transfer import on_host
 from gdmaps.estimators.base import FieldEstimator
 from gdmaps.model.fitted import FittedModel
 
@@ -23,3 +26,8 @@ def opened(model: FieldEstimator) -> Iterator[FittedModel[Any]]:
     """The same, for a block that may use the estimator's threads."""
     with threads(model.n_jobs):
         yield on_cpu(model)
+
+
+def rows_of(X: Any, rows: np.ndarray) -> Any:
+    """Some of the caller's rows, in the same kind of container."""
+    return _safe_indexing(X.tocsr() if hasattr(X, "tocsr") else on_host(X), rows)

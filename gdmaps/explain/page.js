@@ -2,6 +2,7 @@
 const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("data").textContent);
 const drawn = data.fitted.x.length;
+const explained = Boolean(data.overall?.length);
 const MOST_IN_LEGEND = 12;
 
 // Plotly reads tags in any text that it is given; the rest of the page only sets textContent.
@@ -42,7 +43,7 @@ function hoverText(set, i) {
   const lines = [`<b>${escaped(set.names[i])}</b>`];
   if (data.overall) {
     lines.push(`${set.outside ? "prediction" : "label"}: ${escaped(set.labels[i])}`);
-    for (const [name, share] of importances([[set, i]]).slice(0, 3))
+    for (const [name, share] of explained ? importances([[set, i]]).slice(0, 3) : [])
       lines.push(`${percent(share)} ${escaped(name)}`);
   }
   if (set.outside) lines.push(`outside score: ${set.outside[i]}`);
@@ -91,8 +92,10 @@ if (data.new) {
 
 byId("hint").textContent =
   (drawn < data.total ? `A random ${drawn.toLocaleString("en")} of ` : "") +
-  `${data.total.toLocaleString("en")} rows. Hover for a row's main columns. ` +
-  "Drag round some rows to explain them; double-click to clear.";
+  `${data.total.toLocaleString("en")} rows. ` +
+  (explained
+    ? "Hover for a row's main columns. Drag round some rows to explain them; double-click to clear."
+    : "Hover for a row's name.");
 data.summary.forEach((line) => add(byId("summary"), "p", line));
 for (const cells of data.doubts || []) {
   const row = add(byId("doubts"), "tr");
@@ -107,7 +110,7 @@ const layout = {
 };
 const config = { responsive: true, displaylogo: false, scrollZoom: true, modeBarButtonsToRemove: ["sendChartToCloud"] };
 Plotly.newPlot("picture", traces, layout, config).then((picture) => {
-  if (!data.overall) return;
+  if (!explained) return;
   const select = (event) => {
     const rows = (event?.points || []).filter((p) => p.data.meta).map((p) => [data[p.data.meta], p.customdata]);
     if (rows.length) showBars(`What drives the target in the ${rows.length} selected rows`, importances(rows));

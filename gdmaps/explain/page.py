@@ -9,7 +9,6 @@ from string import Template
 from typing import Any
 
 import numpy as np
-from sklearn.utils import _safe_indexing
 
 from gdmaps.atomic import replacing
 from gdmaps.compute.threads import slices, threads
@@ -18,7 +17,7 @@ from gdmaps.errors import InputError
 from gdmaps.explain.colours import UNLABELLED, Colouring, plane
 from gdmaps.explain.columns import importances
 from gdmaps.explain.mislabels import likely_mislabels
-from gdmaps.explain.opening import on_cpu
+from gdmaps.explain.opening import on_cpu, rows_of
 from gdmaps.explain.summary import quality
 from gdmaps.inputs.record import Record
 from gdmaps.model.embeddings import Layout
@@ -118,11 +117,11 @@ def report(
         doubts = likely_mislabels(model, 10)
         table = zip(names[doubts.rows], doubts.given, doubts.predicted, doubts.score, strict=True)
         data["doubts"] = [[_text(entry) for entry in row[:3]] for row in table if row[3] > 0]
-        data["overall"] = list(importances(model).top(12).items())
+        data["overall"] = list(importances(model).top(12).items())  # empty without skill
         data["summary"] = str(quality(model)).splitlines()
     if new is not None:
         rows = np.random.default_rng(0).permutation(np.shape(new)[0])[:most]
-        part = _rows(new, rows)
+        part = rows_of(new, rows)
         placed = plane(np.asarray(on_host(model.transform(part))))
         predicted = on_host(model.predict(part)) if supervised else [None] * len(rows)
         with threads(model.n_jobs):
@@ -144,8 +143,8 @@ def _points(
 ) -> dict[str, Any]:
     """What the page holds on each row: its place, name, label and largest squared gradients."""
     top, weights = [], []
-    for part in slices(len(rows), 2**22 // fitted.space.schema.count) if fitted.predictor else ():
-        squares = fitted.supervised().squares_by_column(fitted.space.read(_rows(X, rows[part])))
+    for part in slices(len(rows), 2**22 // fitted.space.schema.count) if fitted.predictable else ():
+        squares = fitted.supervised().squares_by_column(fitted.space.read(rows_of(X, rows[part])))
         order = np.argsort(-squares, axis=1)[:, :COLUMNS_PER_ROW]
         kept = np.c_[np.take_along_axis(squares, order, axis=1), squares.sum(axis=1)]
         top += order.tolist()
@@ -162,10 +161,6 @@ def _labels(record: Record) -> np.ndarray:
     if target.classes is None:
         return target.y
     return np.array([*target.classes.tolist(), None], dtype=object)[target.y]
-
-
-def _rows(X: Any, rows: np.ndarray) -> Any:
-    return _safe_indexing(X.tocsr() if hasattr(X, "tocsr") else on_host(X), rows)
 
 
 def _names(X: Any) -> np.ndarray:

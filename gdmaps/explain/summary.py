@@ -7,38 +7,11 @@ import numpy as np
 
 from gdmaps.errors import InputError, Parameter
 from gdmaps.estimators.outer_product import GradientOuterProduct
+from gdmaps.explain.losses import Scores, losses_of, rankings_of
 from gdmaps.explain.opening import opened
-from gdmaps.graph.neighbors import NeighborIndex
-from gdmaps.model.fitted import FittedModel
+from gdmaps.gradients.verdict import LEVEL
 
-SAMPLE_ROWS = 5000
-VOTERS, NEAR, WIDER = 10, 10, 30
-NO_SKILL, WEAK = 0.02, 0.2
-
-
-@dataclass(frozen=True)
-class Scores:
-    """Losses over some labelled rows: the error rate for classes, and 1 - R² for numbers.
-
-    Attributes
-    ----------
-    rows : int
-        How many rows were scored.
-    loss : float
-        Of the field, on rows (or groups) that it was fitted without.
-    shown : float or None
-        Of each row's 10 nearest labelled rows in the picture: what the eye would conclude.
-    baseline : float
-        Of always guessing the commonest class, or the mean.
-    kept : float or None
-        The share of a row's 10 nearest input neighbours among its 30 nearest in the picture.
-    """
-
-    rows: int
-    loss: float
-    shown: float | None
-    baseline: float
-    kept: float | None
+WEAK = 0.2
 
 
 @dataclass(frozen=True)
@@ -49,31 +22,58 @@ class Quality:
     ----------
     skill : float
         The model's `skill_`.
+    skill_interval : (float, float)
+        A 95% interval for the skill on new rows, or on new groups. Below 0 is worse than guessing.
+    p_value : float
+        The chance that left-out predictions follow the target so well if it owes nothing to X.
     overall : Scores
         Over all the scored rows.
     by_group : dict of Scores
         Empty unless groups were given.
-    p_value : float or None
-        The chance of this much skill from shuffled labels, if asked for.
     measure : str
         The name of the loss.
+    auc, average_precision, chance_precision : float or None
+        For classes, how well left-out probabilities rank the rows, as means over the classes. Of
+        two, they are the second's, unless the first is less than half as common.
+    forward_skill : float or None
+        If a date matters, the skill on the last two tenths of the rows, each predicted from the
+        rows before it.
+    date : str or None
+        That date's column.
     """
 
     skill: float
+    skill_interval: tuple[float, float]
+    p_value: float
     overall: Scores
     by_group: dict[Any, Scores]
-    p_value: float | None
     measure: str
+    auc: float | None
+    average_precision: float | None
+    chance_precision: float | None
+    forward_skill: float | None
+    date: str | None
+
+    @property
+    def predictable(self) -> bool:
+        """Whether `p_value` is at most 0.05, which noise achieves at most one time in twenty."""
+        return self.p_value <= LEVEL
 
     @property
     def verdict(self) -> str:
         """Whether the target can be predicted, and whether the picture claims more."""
         scores, units = self.overall, "groups" if self.by_group else "rows"
-        if self.skill < NO_SKILL or (self.p_value is not None and self.p_value > 0.05):
-            text = f"The target cannot be predicted from these columns for new {units}."
-        else:
+        if self.predictable:
             strength = "only weakly " if self.skill < WEAK else ""
             text = f"The target can {strength}be predicted for new {units}."
+            if self.forward_skill is not None and 1 - self.forward_skill > 1.5 * (
+                1.02 - self.skill
+            ):
+                text += " For later dates, expect much less skill."
+        else:
+            text = f"The target cannot be predicted from these columns for new {units}."
+            if self.skill >= WEAK:
+                text += f" With so few {units}, the skill below may be luck."
         if scores.shown is not None and scores.shown < 0.8 * scores.loss - 0.03:
             cause = "of one group" if self.by_group else "that repeat"
             text += f" The picture looks better than that, because rows {cause} lie together."
@@ -81,28 +81,36 @@ class Quality:
 
     def __str__(self) -> str:
         scores, units = self.overall, "groups" if self.by_group else "rows"
+        low, high = self.skill_interval
+        p = "p < 0.001" if self.p_value < 0.001 else f"p = {self.p_value:.2g}"
         lines = [
             self.verdict,
             f"Skill on left-out {units}: {self.skill:.2f} (0 is none, 1 is perfect).",
-            f"{self.measure} on left-out {units}: {scores.loss:.3f} "
-            f"({scores.baseline:.3f} by guessing).",
+            f"Its 95% interval is {low:.2f} to {high:.2f}; {p}, where {LEVEL} or less counts.",
         ]
-        if scores.shown is not None:
-            lines.append(f"{self.measure} that the picture shows: {scores.shown:.3f}.")
-            lines.append(f"Input neighbours that stay near in the picture: {scores.kept:.0%}.")
-        if self.by_group:
-            losses = [group.loss for group in self.by_group.values()]
+        if self.forward_skill is not None:
+            lines.append(f"Skill forward in time, by {self.date!r}: {self.forward_skill:.2f}.")
+        lines.append(
+            f"{self.measure} on left-out {units}: {scores.loss:.3f} "
+            f"({scores.baseline:.3f} by guessing)."
+        )
+        if losses := [group.loss for group in self.by_group.values()]:
             lines.append(
                 f"Over {len(losses)} groups it runs from {min(losses):.3f} to {max(losses):.3f}."
             )
-            lines.insert(3, lines.pop())
-        if self.p_value is not None:
-            lines.append(f"Permutation test: p = {self.p_value:.3g}.")
+        if self.auc is not None:
+            lines.append(
+                f"AUC: {self.auc:.3f}. Average precision: {self.average_precision:.3f} "
+                f"({self.chance_precision:.3f} by guessing)."
+            )
+        if scores.shown is not None:
+            lines.append(f"{self.measure} that the picture shows: {scores.shown:.3f}.")
+            lines.append(f"Input neighbours that stay near in the picture: {scores.kept:.0%}.")
         return "\n".join(lines)
 
 
 def quality(model: Any, X: Any = None, *, permutations: int = 0, random_state: int = 0) -> Quality:
-    """Summarise a fitted model, from up to 5,000 of its labelled rows.
+    """Summarise a fitted model. The losses are over up to 5,000 of its labelled rows.
 
     Parameters
     ----------
@@ -110,8 +118,9 @@ def quality(model: Any, X: Any = None, *, permutations: int = 0, random_state: i
     X : the fitted rows
         Needed only for the permutation test.
     permutations : int, default=0
-        How many times to refit the field on shuffled labels; at least 19 can reach p = 0.05.
-        If groups were given, whole groups exchange their labels.
+        How many times to refit the field on shuffled labels, for a p-value from those. Whole groups
+        exchange their labels. Fewer than 19 cannot reach 0.05, so they can only overturn the test
+        that needs no refits.
     random_state : int, default=0
         Seeds the choice of rows and the shuffles.
 
@@ -129,64 +138,28 @@ def quality(model: Any, X: Any = None, *, permutations: int = 0, random_state: i
     """
     rng = np.random.default_rng(random_state)
     with opened(model) as fitted:
-        overall, by_group = _scores(fitted, rng)
-    p_value = _permutation_test(model, X, permutations, rng) if permutations else None
+        predictor, timeline, forward = fitted.supervised(), fitted.timeline, None
+        overall, by_group = losses_of(fitted, rng)
+        ranked: tuple[Any, Any, Any] = rankings_of(fitted, rng) or (None, None, None)
+        if timeline is not None:
+            forward = timeline.skill(fitted.record, predictor)
+    date = (
+        fitted.space.schema.columns[timeline.column] if timeline and forward is not None else None
+    )
+    verdict = predictor.field.verdict
+    p_value = verdict.p_value
+    if permutations:
+        as_good = _as_good_when_shuffled(model, X, permutations, rng)
+        found = (1 + as_good) / (1 + permutations)
+        p_value = found if as_good or found <= LEVEL else min(found, p_value)
     measure = "Error rate" if model.target_type_ == "classification" else "Unexplained variance"
-    return Quality(fitted.skill, overall, by_group, p_value, measure)
+    interval = verdict.low, verdict.high
+    return Quality(
+        fitted.skill, interval, p_value, overall, by_group, measure, *ranked, forward, date
+    )
 
 
-def _scores(fitted: FittedModel[Any], rng: np.random.Generator) -> tuple[Scores, dict[Any, Scores]]:
-    target, record = fitted.supervised().target, fitted.record
-    # Shuffled, so that ties in the picture do not follow the order of the rows.
-    labelled = rng.permutation(np.setdiff1d(record.labelled_rows(), record.wild))
-    rows, y = labelled[:SAMPLE_ROWS], target.y[labelled]
-
-    def losses(response: np.ndarray) -> np.ndarray:
-        if target.classes is not None:
-            return 1.0 * (response.argmax(axis=1) != y[: len(rows)])
-        variance = y.var(axis=0)
-        return ((response - y[: len(rows)]) ** 2 / np.where(variance > 0, variance, np.inf)).mean(1)
-
-    guess = y.mean(axis=0) if target.classes is None else np.bincount(y)
-    columns = [losses(fitted.left_out(rows)), None, losses(guess[None]), None]
-    if fitted.embedding is not None:
-        near = y[_nearest(fitted.embedding[labelled], len(rows), VOTERS)]
-        columns[3] = _kept(fitted, rows)
-        if target.classes is not None:
-            near = np.array([np.bincount(votes, minlength=target.width) for votes in near])[:, None]
-        columns[1] = losses(near.mean(axis=1))
-
-    def scores(chosen: np.ndarray) -> Scores:
-        weights = record.weights[rows[chosen]]
-        means: list[Any] = [
-            c if c is None else float(np.average(c[chosen], weights=weights)) for c in columns
-        ]
-        return Scores(len(weights), *means)
-
-    by_group = {}
-    if record.groups is not None and record.group_names is not None:
-        groups = record.groups[rows]
-        names = record.group_names.tolist()
-        by_group = {names[g]: scores(groups == g) for g in np.unique(groups)}
-    return scores(np.arange(len(rows))), by_group
-
-
-def _nearest(points: np.ndarray, rows: int | np.ndarray, k: int) -> np.ndarray:
-    rows = np.arange(rows) if isinstance(rows, int) else rows
-    index = NeighborIndex.build(np.ascontiguousarray(points, dtype=np.float32))
-    return index.own_neighbors(min(k, len(points) - 1), rows, probes=12)[0]
-
-
-def _kept(fitted: FittedModel[Any], rows: np.ndarray) -> np.ndarray:
-    distinct, geometry = fitted.record.distinct, fitted.space.geometry.index
-    positions = np.empty((len(geometry.points), fitted.picture().shape[1]))
-    positions[distinct[distinct >= 0]] = fitted.picture()[distinct >= 0]
-    before = geometry.own_neighbors(min(NEAR, len(positions) - 1), distinct[rows], probes=12)[0]
-    after = _nearest(positions, distinct[rows], WIDER)
-    return (before[:, :, None] == after[:, None]).any(axis=2).mean(axis=1)
-
-
-def _permutation_test(model: Any, X: Any, count: int, rng: np.random.Generator) -> float:
+def _as_good_when_shuffled(model: Any, X: Any, count: int, rng: np.random.Generator) -> int:
     record, target = model.fitted_.record, model.fitted_.supervised().target
     rows, given = record.labelled_rows(), model.get_params(deep=False)
     if X is None or np.shape(X)[0] != len(record.distinct):
@@ -212,4 +185,4 @@ def _permutation_test(model: Any, X: Any, count: int, rng: np.random.Generator) 
         shuffled[ordered] = y[ordered[starts[donor] + rank % sizes[donor]]]
         field.fit(X, shuffled, sample_weight=record.weights, groups=record.groups)
         as_good += field.skill_ >= model.skill_
-    return (1 + as_good) / (1 + count)
+    return as_good

@@ -7,8 +7,10 @@ import numpy as np
 from gdmaps.compute.threads import threads
 from gdmaps.gradients.estimators import GradientEstimator
 from gdmaps.gradients.evidence import Evidence
-from gdmaps.gradients.fitting import Residuals, Training
+from gdmaps.gradients.fitting import Residuals
+from gdmaps.gradients.nesting import fit_field
 from gdmaps.gradients.wild import warn_of_wild
+from gdmaps.inputs.labels import Kin
 from gdmaps.inputs.matrix import as_matrix, as_weights
 from gdmaps.inputs.rows import Rows
 from gdmaps.inputs.schema import Schema
@@ -42,9 +44,9 @@ class CellField(GradientEstimator):
         with threads(-1):
             roles = Schema(matrix.shape[1], None, False).roles
             rows = Rows.of(matrix, weights > 0, "auto", False, roles, rng)
-            evidence = Evidence.of(rows, target, weights, None)
-            residuals = Residuals.of(rows, Training.of(rows, evidence, True, rng))
-            self.field_ = residuals.field(residuals.cells()).final()
+            evidence = Evidence.of(rows, target, weights, Kin())
+            field, _ = fit_field(rows, evidence, True, Residuals.cells, rng, nest=False)
+        self.field_ = field.final()
         warn_of_wild(target, evidence.wild)
         return self
 

@@ -68,6 +68,11 @@ class Cells:
             origins[cells], units[cells], levels[cells], coefs[cells] = solution
         return cls(covariance, points, centres, members, origins, units, levels, coefs, sparse)
 
+    @property
+    def labelled(self) -> int:
+        """How many rows they were fitted to."""
+        return len(self.points)
+
     def evaluate(
         self, z: Array, folds: Array | None = None, directions: Array | None = None
     ) -> Array:

@@ -6,15 +6,16 @@ from typing import Protocol
 import numpy as np
 
 from gdmaps.compute.arrays import Array, Matrix
-from gdmaps.compute.clusters import sum_by
 from gdmaps.compute.device import map_rows, namespace, to_host
 from gdmaps.gradients.evidence import Evidence
 from gdmaps.gradients.links import Link
-from gdmaps.inputs.labels import Labels, Observations
+from gdmaps.gradients.recall import other_copies, recall_of
+from gdmaps.gradients.verdict import Verdict, agreement, skill_interval
+from gdmaps.inputs.labels import Labels
 from gdmaps.inputs.projection import Joined, Verbatim
 
 LEAST_NOISE = 0.05
-DOUBTED, TRUSTED = 1.5, 3.5  # t-values of the field's correlation with the target
+DOUBTED, TRUSTED = 1.0, 2.5  # z-scores of the field's agreement with the target
 
 
 class Regressor(Protocol):
@@ -37,10 +38,12 @@ class Field:
     """A regressor over projected rows, read through a link.
 
     held_out : (n, c) the regressor's value at each distinct row, with the row's fold left out
+    responses : (n, width) the left-out responses, if each fold had a link of its own
     recall, means : how far a row's own copies are believed over that value, and their mean
     skill : the share of the target's variance that held-out values explain
     trust : from 0 to 1, how far the graph may lean on the field
     noise : the root-mean-square error of a lifted value
+    apart : while fitting, each fold's own field, if it has one; see `nesting`
     """
 
     projection: Joined | Verbatim
@@ -49,36 +52,54 @@ class Field:
     labelled: Array
     folds: Array
     held_out: Array
+    responses: Array | None
     recall: Array
     means: Array
     skill: float
     trust: float
     noise: float
+    verdict: Verdict
+    apart: tuple["Field", ...] = ()
 
     def final(self) -> "Field":
         """The field without the models that left folds out, which only fitting needs."""
-        return replace(self, regressor=self.regressor.final())
+        return replace(self, regressor=self.regressor.final(), apart=())
 
     def respond(self, X: Matrix) -> Array:
         """Predictions for new rows."""
-        return self.link.response(self.regressor.evaluate(self.projection(X)))
+        return self.link.response(self.values(X))
+
+    def values(self, X: Matrix) -> Array:
+        """The regressor's values at new rows."""
+        return self.regressor.evaluate(self.projection(X))
 
     def lifted(self) -> Array:
         """The lifted value of each distinct row."""
         recall, means = self.recall[:, None], self.means[:, : self.link.lifted_width]
         return (1 - recall) * self.link.lift(self.held_out) + recall * means
 
-    def fitted_response(self, distinct: Array) -> Array:
-        """Predictions for distinct rows, which claim no more than those for new rows."""
-        recall, response = self.recall[distinct, None], self.link.response(self.held_out[distinct])
+    def fitted_response(self, distinct: Array, means: Array | None = None) -> Array:
+        """Left-out predictions for distinct rows, which recall their copies' `means`."""
+        stored, recall = self.responses, self.recall[distinct, None]
+        response = (
+            self.link.response(self.held_out[distinct]) if stored is None else stored[distinct]
+        )
         if not recall.any():
             return response
-        return (1 - recall) * response + recall * self.link.decode(self.means[distinct])
+        means = self.means[distinct] if means is None else means
+        return (1 - recall) * response + recall * self.link.decode(means)
 
     def jacobians(
         self, X: Matrix, folds: Array | None = None, most: int | None = None, own_units: bool = True
     ) -> Array:
         """Jacobians (n, outputs, d) in X's units, of all classes or each row's `most` likeliest."""
+        if folds is not None and self.apart:
+            xp, fields = namespace(folds), (*self.apart, self)
+            served = {fold: xp.flatnonzero(folds == fold) for fold in xp.unique(folds).tolist()}
+            parts = [
+                fields[k].jacobians(X[rows], None, most, own_units) for k, rows in served.items()
+            ]
+            return xp.concatenate(parts)[xp.argsort(xp.concatenate(list(served.values())))]
         z = self.projection(X)
         directions = self.link.derivatives(self.regressor.evaluate(z, folds), most, own_units)
         return self.projection.pull_back(self.regressor.evaluate(z, folds, directions), X)
@@ -91,66 +112,53 @@ def judge(
     held_out: Array,
     labels: Labels,
     evidence: Evidence,
+    responses: Array | None = None,
 ) -> Field:
-    """Score held-out values against the observations, and wrap it all as a field."""
-    xp, seen, codes = namespace(held_out), evidence.seen, link.encode(evidence.seen.y)
-    truth, aim = link.truth(codes), codes[:, : link.lifted_width]
-    scored, lifted = (to_host(f(held_out))[seen.distinct] for f in (link.scored, link.lift))
-    recall = np.zeros(len(held_out))
-    if evidence.chance_ties and labels.groups is None:
-        recall = _recall(scored, truth, seen, len(held_out))
-        share, others = recall[seen.distinct, None], _other_copies(codes, seen)
-        scored = (1 - share) * scored + share * link.truth(others)
-        lifted = (1 - share) * lifted + share * others[:, : link.lifted_width]
-    skill = explained(scored, truth, seen.weights)
-    trust = _trust(lifted, aim, seen, int(seen.counts.sum()) if recall.any() else len(aim))
-    noise = max(LEAST_NOISE, float(np.sqrt(_mean_square(lifted, aim, seen.weights))))
-    state = (labels.weights > 0, labels.folds, held_out, xp.asarray(recall), labels.values)
-    return Field(projection, regressor, link, *state, skill, trust, noise)
+    """Score held-out values, or their `responses`, against the observations; wrap it as a field."""
+    seen, recall = evidence.seen, np.zeros(len(held_out))
+    if evidence.chance_ties:
+        scored = to_host(link.expected(held_out) if responses is None else link.scored(responses))
+        truth = link.truth(link.encode(seen.y))
+        recall = recall_of(scored[seen.distinct], truth, seen, len(held_out))
+    state = (
+        labels.weights > 0,
+        labels.folds,
+        held_out,
+        responses,
+        namespace(held_out).asarray(recall),
+    )
+    scores = scores_of(link, held_out, responses, recall, evidence)
+    return Field(projection, regressor, link, *state, labels.values, *scores)
 
 
-def _trust(lifted: np.ndarray, aim: np.ndarray, seen: Observations, count: int) -> float:
-    """From 0 to 1, as left-out values follow the target beyond chance, however weakly."""
-    a, b = (part - np.average(part, axis=0, weights=seen.weights) for part in (lifted, aim))
-    along, own, other = (seen.weights @ np.einsum("ij,ij->i", *p) for p in ((a, b), (a, a), (b, b)))
-    t = along * np.sqrt(count / max(own * other - along**2, 1e-12 * other**2, 1e-300))
-    return float(np.clip((t - DOUBTED) / (TRUSTED - DOUBTED), 0, 1))
+def scores_of(
+    link: Link, held_out: Array, responses: Array | None, recall: np.ndarray, evidence: Evidence
+) -> tuple[float, float, float, Verdict]:
+    """A field's skill, trust, noise and verdict."""
+    seen, units, width = evidence.seen, evidence.units(), link.lifted_width
+    codes = link.encode(seen.y)
+    truth, aim = link.truth(codes), codes[:, :width]
+    scored = link.expected(held_out) if responses is None else link.scored(responses)
+    guesses = [
+        to_host(v)[seen.distinct] for v in (scored, link.lift(held_out), held_out[:, :width])
+    ]
+    if recall.any():
+        share, others = recall[seen.distinct, None], other_copies(codes, seen)
+        recalled = link.truth(others), others[:, :width], others[:, :width]
+        guesses = [(1 - share) * a + share * b for a, b in zip(guesses, recalled, strict=True)]
+    scored, lifted, raw = guesses
+
+    mean = np.average(truth, axis=0, weights=seen.weights)
+    errors, squares = _squares(scored, truth), _squares(mean[None], truth)
+    variance = float(seen.weights @ squares)
+    skill = max(0.0, 1 - float(seen.weights @ errors) / variance) if variance > 0 else 0.0
+    z, p_value = agreement(raw, aim, units)
+    trust = float(np.interp(z, [DOUBTED, TRUSTED], [0, 1]))
+    noise = float(np.sqrt(np.average(_squares(lifted, aim), weights=seen.weights)))
+    interval = skill_interval(errors, squares, units, evidence.target.kind != "regression")
+    return skill, trust, max(LEAST_NOISE, noise), Verdict(z, p_value, *interval)
 
 
-def explained(guess: np.ndarray, truth: np.ndarray, weights: np.ndarray) -> float:
-    """The share of the truth's variance that the guess explains, floored at 0."""
-    variance = _mean_square(np.average(truth, axis=0, weights=weights)[None], truth, weights)
-    return max(0.0, 1 - _mean_square(guess, truth, weights) / variance) if variance > 0 else 0.0
-
-
-def _mean_square(guess: np.ndarray, truth: np.ndarray, weights: np.ndarray) -> float:
+def _squares(guess: np.ndarray, truth: np.ndarray) -> np.ndarray:
     guess = np.broadcast_to(guess, truth.shape)
-    errors = map_rows(lambda r: ((guess[r] - truth[r]) ** 2).sum(axis=1), truth, truth.shape[1])
-    return float(np.average(errors, weights=weights))
-
-
-def _other_copies(values: np.ndarray, seen: Observations) -> np.ndarray:
-    """For each observation, the mean value of its distinct row's other copies."""
-    sizes = np.bincount(seen.distinct, seen.counts)
-    sums = sum_by(seen.distinct, values * seen.counts[:, None], len(sizes))
-    return (sums[seen.distinct] - values) / np.maximum(sizes[seen.distinct, None] - 1, 1)
-
-
-def _recall(expected: np.ndarray, truth: np.ndarray, seen: Observations, n: int) -> np.ndarray:
-    """How far to believe each of n distinct rows' other copies over the field.
-
-    This is the empirical-Bayes weight of a one-way random-effects model of the residuals. It is
-    1 for a pure look-up table, and 0 where the field leaves only noise.
-    """
-    distinct, others = seen.distinct, _other_copies(truth, seen)
-    sizes = np.bincount(distinct, seen.counts, n)
-    repeated = seen.counts * (sizes[distinct] > 1)
-    if not repeated.any():
-        return np.zeros(n)
-    products = ((truth - expected) * (others - expected)).sum(axis=1) * repeated
-    spare, error = (sizes - 1).clip(0), _mean_square(expected, truth, repeated)
-    by_chance = error * np.sqrt(2 * (sizes[spare > 0] / spare[spare > 0]).sum())
-    between = max(0, products.sum() - 2 * by_chance) / repeated.sum()
-    apart = ((truth - others) ** 2).sum(axis=1) * (spare[distinct] / sizes[distinct]) ** 2
-    evidence = spare * between
-    return evidence / (evidence + apart @ seen.counts / spare.sum() + 1e-12)
+    return map_rows(lambda r: ((guess[r] - truth[r]) ** 2).sum(axis=1), truth, truth.shape[1])

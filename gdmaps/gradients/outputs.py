@@ -119,9 +119,13 @@ class Outputs:
         """The mean outputs whose mean codes these are."""
         return _inverse(self.warp)(codes)[:, self._plain()]
 
-    def scored(self, values: Array) -> Array:
+    def expected(self, values: Array) -> Array:
+        """The response, scored."""
+        return self.scored(self.response(values))
+
+    def scored(self, response: Array) -> Array:
         """Predictions in the form that `truth` gives."""
-        return self.warp.of_columns(self._plain())(self.response(values))
+        return self.warp.of_columns(self._plain())(response)
 
     def truth(self, codes: Array) -> Array:
         """What skill is measured on: each output in its own deviations."""

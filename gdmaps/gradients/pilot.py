@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gdmaps.compute.arrays import Array
-from gdmaps.compute.device import blocks, namespace, to_host
+from gdmaps.compute.device import blocks, map_rows, namespace, to_host
 from gdmaps.compute.threads import parallel
 from gdmaps.gradients.covariance import Covariance, distances, pull
 from gdmaps.inputs.labels import Labels
@@ -75,33 +75,52 @@ class Pilot:
 
     def errors(self, z: Array, covariance: Covariance) -> tuple[np.ndarray, np.ndarray]:
         """A trial's `seen` and `unseen` alone."""
-        seen, unseen = self._each_cell(z, covariance, steer=False)
+        seen, unseen = self._each_cell(z, covariance, None, steer=False)
         return _flat(seen), _flat(unseen)
 
-    def trial(self, z: Array, covariance: Covariance) -> Trial:
-        """Try coordinates z, one row for each of the pilot's rows."""
+    def distances(self, z: Array) -> Array:
+        """From each cell's rows to its fitted ones, in its radii, for trials that keep z."""
+        z = z.reshape(*self.rows.shape, -1).astype(self.y.dtype)
+        return map_rows(
+            lambda cells: self._located(z[cells], Covariance(width=1))[2], z, 4 * CELL_ROWS**2
+        )
+
+    def trial(self, z: Array, covariance: Covariance, known: Array | None = None) -> Trial:
+        """Try coordinates z, one row for each of the pilot's rows.
+
+        With its `distances` known, a trial moves only the covariance, and has no pulls.
+        """
         xp = namespace(z)
-        seen, unseen, asked, cost, moves, power = self._each_cell(z, covariance, steer=True)
+        seen, unseen, asked, cost, moves, power = self._each_cell(z, covariance, known, steer=True)
         trust = _precisions(power)
         share = (power * trust)[:, None, None]
         pulls = xp.stack([asked * trust[:, None, None], cost * share]).reshape(2, -1, z.shape[1])
         terms = xp.stack([trust @ moves[:, 0], share.ravel() @ moves[:, 1]])
         return Trial(_flat(seen), _flat(unseen), pulls, to_host(terms).astype(np.float64))
 
-    def _each_cell(self, z: Array, covariance: Covariance, steer: bool) -> list[Array]:
-        z = z.reshape(*self.rows.shape, -1).astype(self.y.dtype)
+    def _each_cell(
+        self, z: Array, covariance: Covariance, known: Array | None, steer: bool
+    ) -> list[Array]:
+        z = z.reshape(*self.rows.shape, -1).astype(self.y.dtype, copy=False)
         batches = blocks(z, len(z), 4 * CELL_ROWS**2)
-        parts = parallel(lambda cells: self._try(cells, z[cells], covariance, steer), batches)
+        parts = parallel(lambda at: self._try(at, z[at], covariance, known, steer), batches)
         return [namespace(z).concatenate(part) for part in zip(*parts, strict=True)]
 
+    def _located(self, z: Array, covariance: Covariance) -> tuple[Array, Array, Array, Array]:
+        """Cells' rows in the covariance's unit; that unit; their distances; and the decay."""
+        centre, unit = covariance.centre_and_unit(z[:, : self.n_fit])
+        z = (z - centre) / unit
+        return z, unit, *distances(z, z[:, : self.n_fit])
+
     def _try(
-        self, cells: slice, z: Array, covariance: Covariance, steer: bool
+        self, cells: slice, z: Array, covariance: Covariance, known: Array | None, steer: bool
     ) -> tuple[Array, ...]:
         xp, m = namespace(z), self.n_fit
         y, weights = self.y[cells], self.weights[cells]
-        centre, unit = covariance.centre_and_unit(z[:, :m])
-        z = (z - centre) / unit
-        distance, decay = distances(z, z[:, :m])
+        if known is None:
+            z, unit, distance, decay = self._located(z, covariance)
+        else:
+            decay = xp.exp(-(distance := known[cells] / covariance.width))
         values = covariance.values(distance, decay)
         inverse = covariance.inverse(values[:, :m], weights[:, :m])
         coef, at = inverse @ y[:, :m], xp.arange(m)
@@ -121,9 +140,14 @@ class Pilot:
             noise = (matrix[:, at, at] / weights[:, :m]).sum(axis=1)
             roughness = -xp.einsum("bij,bij->b", matrix, rough)
             matrix *= slopes
-            force = pull(matrix, z, z)
-            pulls.append(force / unit)
-            moves.append(xp.stack([(force * z).sum(axis=(1, 2)), roughness, noise], axis=1))
+            if known is None:
+                force = pull(matrix, z, z)
+                pulls.append(force / unit)
+                width = xp.einsum("bij,bij->b", force, z)
+            else:
+                pulls.append(z[:, :0])
+                width = -xp.einsum("bij,bij->b", matrix, distance[:, :m] ** 2) / 2
+            moves.append(xp.stack([width, roughness, noise], axis=1))
         power = (coef * y[:, :m]).sum(axis=(1, 2)) / m
         return seen, unseen, *pulls, xp.stack(moves, axis=1), power
 

@@ -15,6 +15,10 @@ from gdmaps.inputs.labels import N_FOLDS, Labels
 class Local(Protocol):
     """The finest scale: `Cells`, or on Dask the regions that hold them."""
 
+    @property
+    def labelled(self) -> int:
+        """How many rows they were fitted to."""
+
     def evaluate(
         self, z: Array, folds: Array | None = None, directions: Array | None = None
     ) -> Array:

@@ -4,7 +4,7 @@ The likelihood's derivative in any parameter is the difference of two terms, wha
 for and what that costs. As in MacKay's fixed point, a round multiplies by their ratio.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 
@@ -18,6 +18,7 @@ from gdmaps.inputs.projection import Projection
 
 CLEARLY = 1.5  # standard errors
 ROUGH_RIDGE = 3e-3  # the least ridge at roughness 1
+WIDE = 128  # coordinates above which distances and pulls are most of a trial's cost
 LEAST_COST = 1e-2  # keeps the tiny difference between two near-copies from being magnified
 
 
@@ -58,11 +59,15 @@ class Search:
         self.covariance_steps = Steps(np.array([1.0, 10.0, 2.0]), 1.5)
 
     def attempt(
-        self, projection: Projection, covariance: Covariance, z: Array | None = None
+        self,
+        projection: Projection,
+        covariance: Covariance,
+        z: Array | None = None,
+        known: Array | None = None,
     ) -> Candidate:
-        """Try a projection, whose image of the pilot's rows may be known to be z."""
+        """Try a projection, whose image of the pilot's rows may be z, with distances known."""
         z = projection(self.X, self.pilot.y.dtype) if z is None else z
-        return Candidate(projection, covariance, z, self.pilot.trial(z, covariance))
+        return Candidate(projection, covariance, z, self.pilot.trial(z, covariance, known))
 
     def errors(self, candidate: Candidate) -> np.ndarray:
         """Those of a candidate that was not learned."""
@@ -86,21 +91,23 @@ class Search:
         gains = simpler - errors
         return bool(gains.mean() > CLEARLY * gains.std() / np.sqrt(len(gains)))
 
-    def best_start(self, projections: list[Projection]) -> Candidate:
+    def best_start(self, projections: Sequence[Projection]) -> Candidate:
         """The first projection unless another clearly predicts better, and a covariance to suit."""
-        best = self.attempt(projections[0], Covariance())
-        images = [projection(self.X, self.pilot.y.dtype) for projection in projections[1:]]
-        if others := [self.scored(z, best.covariance) for z in images]:
-            at = int(np.sum(others, axis=1).argmin())
-            if self.beats(others[at], self.errors(best)):
-                best = self.attempt(projections[1 + at], best.covariance, images[at])
+        images, at = [projection(self.X, self.pilot.y.dtype) for projection in projections], 0
+        if len(images) > 1:
+            first, *others = (self.scored(z, Covariance()) for z in images)
+            least = int(np.sum(others, axis=1).argmin())
+            at = (1 + least) * self.beats(others[least], first)
+        z = images[at]
+        known = self.pilot.distances(z) if z.shape[1] > WIDE else None
+        best = self.attempt(projections[at], Covariance(), z, known)
         for step in range(6):
-            tuned = self.attempt(best.projection, self.next_covariance(best), best.z)
+            tuned = self.attempt(best.projection, self.next_covariance(best), z, known)
             gain = 1 - self.loss(tuned) / (self.loss(best) + 1e-30)
             best = tuned if gain > 0 else best
             if gain < (0.05 if step else 0):
                 break
-        return best
+        return best if known is None else self.attempt(best.projection, best.covariance, z)
 
     def next_covariance(self, current: Candidate) -> Covariance:
         """One step in the covariance. A rough one can mimic noise, so keeps a ridge."""

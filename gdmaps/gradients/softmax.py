@@ -113,12 +113,12 @@ class Softmax:
     def expected(self, values: Array, balanced: bool = False) -> Array:
         """The expected code."""
         return map_rows(
-            lambda rows: self.response(values[rows], balanced) @ self.codes, values, len(self.codes)
+            lambda rows: self.scored(self.response(values[rows], balanced)), values, len(self.codes)
         )
 
-    def scored(self, values: Array) -> Array:
-        """Predictions in the form that `truth` gives: the expected code."""
-        return self.expected(values)
+    def scored(self, response: Array) -> Array:
+        """Probabilities in the form that `truth` gives: the expected code."""
+        return response @ self.codes
 
     def truth(self, codes: Array) -> Array:
         """What skill is measured on: the codes themselves."""

@@ -10,7 +10,7 @@ from gdmaps.compute.device import device_of, to_host
 from gdmaps.compute.state import moved
 from gdmaps.errors import Row
 from gdmaps.gradients.trend import Reading, Trend
-from gdmaps.inputs.labels import Observations
+from gdmaps.inputs.labels import Kin, Observations
 from gdmaps.inputs.rows import Rows
 from gdmaps.inputs.targets import Target
 
@@ -26,13 +26,13 @@ class WildValueWarning(UserWarning):
     """Some values of the target were set aside."""
 
 
-def wild_observations(rows: Rows, seen: Observations, groups: np.ndarray | None) -> np.ndarray:
+def wild_observations(rows: Rows, seen: Observations, kin: Kin) -> np.ndarray:
     """Which of the observations of a regression are wild in any output."""
     wild = np.zeros(len(seen.y), bool)
     for y in seen.y.T:
         for side in (1, -1):
             far = _beyond_a_leap(y) & (side * (y - np.median(y)) > 0)
-            wild |= far & ~_predicted(rows, seen, groups, far)
+            wild |= far & ~_predicted(rows, seen, kin, far)
     return wild
 
 
@@ -75,15 +75,13 @@ def _beyond_a_leap(y: np.ndarray) -> np.ndarray:
     return np.zeros(len(y), bool)
 
 
-def _predicted(
-    rows: Rows, seen: Observations, groups: np.ndarray | None, far: np.ndarray
-) -> np.ndarray:
+def _predicted(rows: Rows, seen: Observations, kin: Kin, far: np.ndarray) -> np.ndarray:
     """Which far values a trend of being far ranks high, if together they rank beyond chance."""
     nothing, n = np.zeros(len(far), bool), len(rows.points)
     if far.sum() < 2:
         return nothing
     marked = Observations(seen.distinct, 1 * far, seen.weights, seen.counts)
-    labels = moved(marked.labels(1.0 * far[:, None], n, groups), device_of(rows.points))
+    labels = moved(marked.labels(1.0 * far[:, None], n, kin), device_of(rows.points))
     reading = Reading.of(rows, labels)
     z = reading.projection(rows.X, rows.points.dtype)
     if (trend := Trend.fit(z, labels, reading)) is None:

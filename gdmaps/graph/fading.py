@@ -9,7 +9,7 @@ from gdmaps.compute.arrays import Array, is_sparse
 from gdmaps.compute.device import namespace, to_host
 from gdmaps.gradients.field import Field
 from gdmaps.gradients.scales import Scales
-from gdmaps.gradients.screening import signs_of_target
+from gdmaps.gradients.screening import beyond_chance, signs_of_target
 from gdmaps.inputs.columns import head
 from gdmaps.inputs.projection import Joined, Projection
 from gdmaps.inputs.rows import GEOMETRY_WIDTH, Rows
@@ -35,7 +35,8 @@ def faded(rows: Rows, field: Field, z: Array, rng: np.random.Generator) -> Proje
         variances = trend.variances(z[:EFFECT_ROWS, -len(columns) :], rows.roles.owners[columns])
         in_trend = variances * len(labels) / (float(labels.var(axis=0).sum()) + 1e-30)
         effects[columns] = np.maximum(effects[columns], in_trend)
-    shares = ((effects / FULL_EFFECT) ** 2).clip(FAINTEST, 1)
+    # A column that follows the fitted labels by chance would flatter them.
+    shares = ((effects * beyond_chance(effects) / FULL_EFFECT) ** 2).clip(FAINTEST, 1)
     factors = namespace(z).asarray(np.where(two_valued, shares, np.where(coded, FAINTEST, 1)))
     return Projection(warp.scaled(factors)).narrowed(rows.X, GEOMETRY_WIDTH, rng)
 

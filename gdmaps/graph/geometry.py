@@ -1,19 +1,28 @@
-"""The input geometry: which fitted row a point repeats, and how far outside the data it lies."""
+"""The input geometry: where a row lies, and which fitted row it repeats."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from gdmaps.compute.arrays import Array, Matrix
 from gdmaps.compute.device import dense, namespace, to_host
+from gdmaps.graph.fingerprints import Fingerprints
 from gdmaps.graph.neighbors import NeighborIndex
 from gdmaps.inputs.copies import SAME_POINT
 from gdmaps.inputs.projection import Projection
 from gdmaps.inputs.rows import Rows
 
 SNAP, FREE = 0.01, 0.1  # distance to the nearest fitted row over that to the second nearest
-OUTSIDE_NEIGHBORS = 2
-TYPICAL_ROWS = 1000
+
+
+class Located(NamedTuple):
+    """Rows X in the metric's units, their points, and the results of `twins_among` for them."""
+
+    X: Matrix
+    points: Array
+    twins: Array
+    share: Array
 
 
 @dataclass(frozen=True)
@@ -22,26 +31,31 @@ class Geometry:
 
     spread : the deviation of one coordinate
     codes : the rows' last columns, which number their rare labels
+    fingerprints : None in a model from format version 1
     """
 
     projection: Projection
     index: NeighborIndex
     spread: float
     codes: Array
+    fingerprints: Fingerprints | None
 
     @classmethod
-    def of(cls, rows: Rows, search: str) -> "Geometry":
-        """Index the rows."""
-        spread = float(rows.points[:4096].std())
+    def of(cls, rows: Rows, X: Matrix, search: str) -> "Geometry":
+        """Index the distinct rows of the input X."""
+        spread, index = float(rows.points[:4096].std()), NeighborIndex.build(rows.points, search)
         codes = dense(rows.X[:, rows.X.shape[1] - rows.roles.codes :]).copy()
-        return cls(rows.projection, NeighborIndex.build(rows.points, search), spread, codes)
+        return cls(rows.projection, index, spread, codes, Fingerprints.of(rows, X))
 
-    def twins(self, X: Matrix, points: Array) -> tuple[Array, Array]:
-        """As `twins_among`, for the rows X. Two rare labels may lie close, and are not the same."""
-        index, share = twins_among(self.index, self.spread, points)
+    def locate(self, X: Matrix) -> Located:
+        """Where the rows X lie. Two rare labels may lie close, and are not the same."""
+        points = self.projection(X)
+        twins, share = twins_among(self.index, self.spread, points)
         if count := self.codes.shape[1]:
-            share *= (dense(X)[:, -count:] == self.codes[index]).all(axis=1)
-        return index, share
+            share *= (dense(X)[:, -count:] == self.codes[twins]).all(axis=1)
+        if self.fingerprints is not None and len(near := namespace(X).flatnonzero(share)):
+            share[near] *= self.fingerprints.likeness(X[near], twins[near])
+        return Located(X, points, twins, share)
 
     def near_pairs(self, rows: np.ndarray) -> np.ndarray:
         """Pairs (n, 2) of near ones among some distinct rows, as positions in `rows`."""
@@ -50,17 +64,10 @@ class Geometry:
         near = to_host(index.own_neighbors(3, xp.arange(min(len(rows), 2048)))[0])
         return np.c_[np.repeat(np.arange(len(near)), 3), near.ravel()]
 
-    def outside(self, X: Matrix, points: Array) -> Array:
-        """Distance to the nearest fitted rows, over the 99th percentile of that among them."""
-        xp, n = namespace(points), len(self.index.points)
-        k, share = min(OUTSIDE_NEIGHBORS, n - 1), self.twins(X, points)[1]
-        own = self.index.own_neighbors(k, xp.arange(min(n, TYPICAL_ROWS)), probes=16)[1]
-        distances = xp.sqrt(self.index.query(points, k + 1, probes=16)[1])
-        score = share * distances[:, 1:].mean(axis=1) + (1 - share) * distances[:, :-1].mean(axis=1)
-        return score / xp.quantile(xp.sqrt(own).mean(axis=1), 0.99)
 
-
-def twins_among(fitted: NeighborIndex, spread: float, points: Array) -> tuple[Array, Array]:
+def twins_among(
+    fitted: NeighborIndex, spread: float, points: Array, farthest: float = np.inf
+) -> tuple[Array, Array]:
     """Each point's nearest fitted row, and how far, from 0 to 1, it counts as that row.
 
     Fitted rows are placed without their own labels and new rows with every label, so a result
@@ -70,7 +77,7 @@ def twins_among(fitted: NeighborIndex, spread: float, points: Array) -> tuple[Ar
     index, squares = fitted.query(points, 2, probes=2)
     nearest, second = xp.sqrt(squares).T
     ratio = xp.maximum(nearest - 4 * SAME_POINT * spread, 0) / (second + 1e-300)
-    share = xp.clip((FREE - ratio) / (FREE - SNAP), 0, 1)
+    share = xp.clip((FREE - ratio) / (FREE - SNAP), 0, 1) * (nearest < farthest)
     return index[:, 0], share * share * (3 - 2 * share)
 
 

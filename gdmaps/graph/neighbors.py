@@ -68,6 +68,12 @@ class NeighborIndex:
             )
         return self.query(self.points[rows], k, rows, probes)
 
+    def without(self, dropped: Array) -> "NeighborIndex":
+        """This index, in which the points that are marked cannot be found."""
+        xp, kept = namespace(dropped), ~dropped[self.members]
+        before = xp.concatenate([xp.zeros(1, int), xp.cumsum(kept)])
+        return replace(self, members=self.members[kept], bounds=before[self.bounds])
+
     def tuned(self, k: int) -> "NeighborIndex":
         """This index, probing enough lists to find 95% of a sample's k nearest neighbours."""
         if len(self.centres) == 1:

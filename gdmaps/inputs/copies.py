@@ -3,12 +3,11 @@
 import numpy as np
 
 from gdmaps.compute.arrays import Array, Matrix, is_sparse
-from gdmaps.compute.device import map_rows, namespace, to_host
+from gdmaps.compute.device import map_rows, namespace
 from gdmaps.inputs.columns import extremes
 
 SAME_POINT = 2e-6  # in standard deviations; float32 cannot tell nearer rows apart
 FEWEST_POINTS = 10
-FEWER_THAN_CHANCE = 3.0  # how many times fewer distinct rows related columns may give
 
 
 def shuffle_distinct(X: Matrix, rng: np.random.Generator) -> tuple[Array, Array]:
@@ -72,21 +71,3 @@ def _runs_of_equal(keys: Array, tolerance: float) -> tuple[Array, Array, bool]:
     sets = xp.empty_like(order)
     sets[order] = xp.cumsum(starts) - 1
     return order[starts], sets, chained
-
-
-def ties_arise_by_chance(X: Matrix, distinct: int, count: int) -> bool:
-    """Whether `count` independent rows could have given so few distinct ones, like those of X.
-
-    If so, as in a survey, equal rows are separate observations. If not, they are one record
-    entered twice, and one copy says nothing about how well another can be predicted.
-    """
-    if is_sparse(X) or count == distinct:
-        return False
-    log_chance = 0.0  # that two rows are equal
-    for column in to_host(X[:2048]).T:
-        shares = np.unique(column, return_counts=True)[1] / len(column)
-        log_chance += float(np.log(shares @ shares))
-        if log_chance + np.log(X.shape[0]) < np.log(0.02):
-            return False
-    expected = -np.expm1(-count * np.exp(log_chance)) / np.exp(log_chance)
-    return bool(expected < FEWER_THAN_CHANCE * distinct)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gdmaps.inputs.column_type import ColumnType
 from gdmaps.inputs.targets import Target
 
 
@@ -14,6 +15,8 @@ class Record:
     distinct : (n,) each one's distinct row, or -1 if its weight is 0
     groups : (n,) each one's index among `group_names`
     wild : the rows whose target was set aside
+    own : as in `Evidence`, where a row recalls its copies
+    target_columns : how to find and read y in a table of new rows, if its columns had names
     """
 
     distinct: np.ndarray
@@ -22,6 +25,14 @@ class Record:
     group_names: np.ndarray | None
     groups: np.ndarray | None
     wild: np.ndarray
+    own: np.ndarray | None
+    target_columns: dict[str, ColumnType]
+
+    def in_order(self) -> np.ndarray:
+        """The rows that had a weight, in an order that owes nothing to the input's."""
+        labels = () if self.target is None else self.target.y.reshape(len(self.distinct), -1).T
+        order = np.lexsort((self.weights, *labels, self.distinct))
+        return order[self.distinct[order] >= 0]
 
     def labelled_rows(self) -> np.ndarray:
         """The rows that had a label and a weight."""

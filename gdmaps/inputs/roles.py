@@ -48,6 +48,15 @@ def columns_with_gaps(X: Matrix) -> tuple[int, ...]:
     return tuple(np.flatnonzero((gaps >= FEWEST_GAPS) & (gaps < X.shape[0])).tolist())
 
 
+def gaps_in(X: Matrix) -> tuple[Array, Array]:
+    """The rows and columns of the missing entries."""
+    if is_sparse(X):
+        at = np.flatnonzero(np.isnan(X.data))
+        return np.searchsorted(X.indptr, at, side="right") - 1, X.indices[at]
+    at = namespace(X).flatnonzero(namespace(X).isnan(X))
+    return at // X.shape[1], at % X.shape[1]
+
+
 def with_flags(X: Matrix, flagged: tuple[int, ...], shown: int) -> Matrix:
     """X with the flags of these columns put in after the first `shown`."""
     if not flagged:

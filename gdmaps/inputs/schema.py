@@ -14,7 +14,7 @@ from gdmaps.compute.device import dense, namespace
 from gdmaps.errors import InputError
 from gdmaps.inputs.matrix import as_matrix, row_lengths, unit_rows
 from gdmaps.inputs.roles import Roles, columns_with_gaps, first_columns, with_flags
-from gdmaps.inputs.tables import TableEncoding, is_table, named
+from gdmaps.inputs.tables import TableEncoding, as_frame, is_table, named
 
 
 @dataclass(frozen=True)
@@ -142,11 +142,7 @@ class Schema:
                 "Expected a 2D array. Reshape your data to one row per sample.", parameter="X"
             )
         self.check_columns(X)
-        if not is_table(X):
-            import pandas as pd
-
-            X = pd.DataFrame(dense(X))
-        matrix = as_matrix(self.table.encode(X, self.coded), self.table.names, 1)
+        matrix = as_matrix(self.table.encode(as_frame(X), self.coded), self.table.names, 1)
         return with_flags(matrix, self.flagged, self.shown)
 
     def metric_rows(self, matrix: Matrix) -> Matrix:

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from gdmaps.compute.device import dense
 from gdmaps.errors import InputError
 from gdmaps.inputs.column_type import ColumnType, Hints
 
@@ -29,6 +30,13 @@ def named(X: Any) -> Any:
     import pandas as pd
 
     return pd.DataFrame(np.empty((1, X.width)), columns=X.columns)
+
+
+def as_frame(X: Any) -> Any:
+    """A pandas frame of any two-dimensional rows."""
+    import pandas as pd
+
+    return _to_pandas(X) if is_table(X) else pd.DataFrame(dense(X))
 
 
 def _is_frame_of(library: str, X: Any) -> bool:

@@ -10,6 +10,7 @@ import numpy as np
 from gdmaps.compute.arrays import is_sparse
 from gdmaps.compute.device import to_host
 from gdmaps.errors import InputError, InPython, Parameter, Row, blaming
+from gdmaps.inputs.column_type import ColumnType
 
 CLASS_LIMIT, OUTPUT_LIMIT = 5000, 256
 LONG_LABEL = 64  # characters; NumPy's own text type would give every row room for the longest
@@ -58,6 +59,16 @@ class Target:
         choice = choice if self.kind == "regression" else choice.astype(int)
         return choice if self.classes is None else self.classes[to_host(choice)]
 
+    def as_response(self, y: np.ndarray) -> np.ndarray:
+        """Some labels as the responses that would be exactly right."""
+        return y if self.classes is None else 1.0 * (y[:, None] == np.arange(self.width))
+
+    def skill(self, errors: np.ndarray, squares: np.ndarray) -> float:
+        """From each response's summed squared errors, and squared distances from its mean."""
+        if self.classes is not None:
+            return max(0.0, 1 - float(errors.sum() / squares.sum()))
+        return max(0.0, 1 - float((errors[squares > 0] / squares[squares > 0]).mean()))
+
     def without_rows(self) -> "Target":
         """Only what kind of target this is."""
         return replace(self, y=self.y[:0].copy())
@@ -93,6 +104,17 @@ def read_target(y: Any, n_rows: int, target_type: str, unlabeled: Any) -> Target
     if is_auto(unlabeled) and kind == "classification":
         refuse_ambiguous_minus_one(target)
     return target
+
+
+def columns_of(y: Any, target: Target | None) -> dict[str, ColumnType]:
+    """The name and type of a series, or of each column of a frame, if the names are text."""
+    names = tuple(y.columns) if hasattr(type(y), "columns") else (getattr(y, "name", None),)
+    if target is None or not all(isinstance(name, str) and name for name in names):
+        return {}
+    read = ColumnType("number", unit=None)
+    if target.classes is not None and target.classes.dtype.kind not in "biuf":
+        read = ColumnType("label", labels=tuple(map(str, target.classes)))
+    return dict.fromkeys(map(str, names), read)
 
 
 def known_outputs(target: Target | None) -> int:

@@ -152,8 +152,12 @@ class AdaptiveKernel(Kernel):
         index = rule.index.query(points, rule.k)[0]
         return Edges(index, rule.weights(points, ends, index), points)
 
+    @property
+    def points(self) -> Array:
+        return self.rule.index.points
+
     def lifted_values(self, points: Array | None) -> Array | None:
-        points, lift = self.rule.index.points if points is None else points, self.rule.lift
+        points, lift = self.points if points is None else points, self.rule.lift
         return None if lift is None else points[:, lift.width :] / (lift.reach + 1e-30)
 
 

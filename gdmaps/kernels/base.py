@@ -21,7 +21,10 @@ from gdmaps.inputs.rows import Rows
 
 @dataclass(frozen=True)
 class Request:
-    """What the caller asked of the graph. Arrays are in the order of the input rows."""
+    """What the caller asked of the graph. Arrays are in the order of the input rows.
+
+    order : `Record.in_order`, for a kernel that works on the rows as given
+    """
 
     k: int
     supervision: float
@@ -29,6 +32,7 @@ class Request:
     bandwidth: tuple[float, float] | None = None
     gradients: Array | None = None
     neighbors: Array | None = None
+    order: np.ndarray | None = None
 
     def neighbor_lists(
         self, index: NeighborIndex, k: int, vertices: Array, source: Array, rng: np.random.Generator
@@ -104,6 +108,11 @@ class Kernel(ABC):
     @abstractmethod
     def connect(self, X: Matrix, x: Array, field: Field | None) -> Edges:
         """The edges of new rows X, which lie at x in the input geometry."""
+
+    @property
+    @abstractmethod
+    def points(self) -> Array:
+        """The vertices' points, among which neighbours are searched."""
 
     def lifted_values(self, points: Array | None) -> Array | None:
         """The target's part of these points, or of the vertices', in radii of a neighbourhood."""

@@ -60,7 +60,8 @@ class PublishedKernel(Kernel):
     ) -> Self:
         xp, centre = namespace(rows.points), rows.columns.median[: rows.roles.shown]
         # A random order keeps ties between distances from following the order of the labels.
-        source = xp.asarray(rng.permutation(np.flatnonzero(rows.distinct >= 0)))
+        assert request.order is not None
+        source = xp.asarray(rng.permutation(request.order))
         vertices = xp.full(len(rows.distinct), -1, np.int32)
         vertices[source] = xp.arange(len(source))
         k, points = min(request.k, len(source) - 1), centred(X[source], centre)
@@ -94,6 +95,10 @@ class PublishedKernel(Kernel):
         values, vectors = Diffusion(matrix, root, self.graph.coarseness).eigenpairs_by_piece(k, rng)
         coordinates = vectors / root[:, None] * coordinate_scales(values, time)
         return Spectrum(values, coordinates, extension_gain(values, LEAST_EIGENVALUE), density)
+
+    @property
+    def points(self) -> Array:
+        return self.index.points
 
     def connect(self, X: Matrix, x: Array, field: Field | None) -> Edges:
         xp, points, fitted = namespace(x), centred(X, self.centre), self.index.points

@@ -11,7 +11,7 @@ from gdmaps.compute.clusters import sum_by
 from gdmaps.compute.device import in_batches, map_rows, namespace, to_host
 from gdmaps.compute.transfer import on_host
 from gdmaps.embedding.layout import descend
-from gdmaps.embedding.placing import agreement, place, shown_around
+from gdmaps.embedding.placing import SCATTER, agreement, place, set_apart, shown_around
 from gdmaps.embedding.spectrum import Spectrum
 from gdmaps.errors import InputError, Parameter, blaming
 from gdmaps.graph.geometry import blend
@@ -38,8 +38,7 @@ class Embedding(ABC):
         field, outputs = (predictor.field, predictor.target.width) if predictor else (None, 1)
 
         def batch(rows: Matrix) -> Array:
-            X, points = space.locate(rows)
-            twins, share = space.geometry.twins(X, points)
+            X, points, twins, share = space.locate(rows)
             placed = self.extend(self.kernel.connect(X, points, field))
             return blend(placed, self.positions[self.kernel.graph.of_distinct[twins]], share)
 
@@ -76,9 +75,11 @@ class Layout(Embedding):
 
     shown : (vertices, f) the mean lifted value around each vertex in the picture, if rows have one.
         A new row favours the neighbours around which that is its own.
+    scatter : as `set_apart` takes it
     """
 
     shown: Array | None
+    scatter: float
 
     @classmethod
     def fit(
@@ -99,17 +100,19 @@ class Layout(Embedding):
         positions = descend(kernel.graph.weights, start, tightness, rng)
         values = kernel.lifted_values(None)
         shown = None if values is None else shown_around(positions, values)
-        return cls(kernel, positions, to_host(spectrum.eigenvalues), shown)
+        return cls(kernel, positions, to_host(spectrum.eigenvalues), shown, SCATTER)
 
     def extend(self, edges: Edges) -> Array:
         index, weights, points = edges
         if self.shown is not None and (values := self.kernel.lifted_values(points)) is not None:
             weights = weights * agreement(values, self.shown, index)
-        return map_rows(
-            lambda rows: place(self.positions, index[rows], weights[rows]),
-            index,
-            4 * index.shape[1] ** 2,
-        )
+
+        def block(rows: slice) -> Array:
+            own = Edges(index[rows], weights[rows], points[rows])
+            placed = place(self.positions, own.neighbors, own.weights)
+            return set_apart(placed, self.positions, self.kernel.points, own, self.scatter)
+
+        return map_rows(block, index, 4 * index.shape[1] * (index.shape[1] + points.shape[1]))
 
 
 def auto_components(target: Target | None, vertices: int) -> int:

@@ -7,7 +7,7 @@ from typing import Any, Generic, Self, TypeAlias, TypeVar
 import numpy as np
 
 from gdmaps.compute.arrays import Array, Matrix
-from gdmaps.compute.device import namespace, to_host
+from gdmaps.compute.device import in_batches, namespace, to_host
 from gdmaps.compute.lazy import Collection
 from gdmaps.compute.state import moved
 from gdmaps.compute.threads import threads
@@ -18,6 +18,8 @@ from gdmaps.model.embeddings import Embedding
 from gdmaps.model.predictor import Predictor
 from gdmaps.model.space import InputSpace
 from gdmaps.model.subspace import Subspace
+from gdmaps.model.timeline import Timeline
+from gdmaps.novelty.outside import Distant, Outside
 
 View = TypeVar("View", bound=Embedding | Subspace, covariant=True)
 Question: TypeAlias = Callable[["FittedModel[Any]", Matrix], Array]  # such as FittedModel.transform
@@ -28,6 +30,8 @@ class FittedModel(Generic[View]):
     """Everything that a fit learned. A matrix is what `space.read` returns.
 
     predictor : None without a target
+    outside : scores how unlike the fitted rows a row is
+    timeline : None unless a date matters
     view : what gives rows their coordinates
     embedding : the input rows' coordinates, if the view is of a graph
     """
@@ -35,6 +39,8 @@ class FittedModel(Generic[View]):
     space: InputSpace
     record: Record
     predictor: Predictor | None
+    outside: Outside | Distant
+    timeline: Timeline | None
     view: View
     embedding: Array | None = None
 
@@ -42,6 +48,11 @@ class FittedModel(Generic[View]):
     def skill(self) -> float:
         """The share of the target's variation that is explained on left-out rows."""
         return 0.0 if self.predictor is None else self.predictor.field.skill
+
+    @property
+    def predictable(self) -> bool:
+        """Whether that skill is beyond chance."""
+        return self.predictor is not None and self.predictor.field.verdict.predictable
 
     def supervised(self) -> Predictor:
         """The predictor, for a question that needs one."""
@@ -67,7 +78,7 @@ class FittedModel(Generic[View]):
 
     def respond(self, matrix: Matrix) -> Array:
         """The rows' probabilities or outputs."""
-        return self.supervised().respond(matrix)
+        return self.supervised().respond(matrix, self.outside)
 
     def choose(self, matrix: Matrix) -> Array:
         """The rows' class indices or outputs."""
@@ -79,11 +90,18 @@ class FittedModel(Generic[View]):
 
     def outside_score(self, matrix: Matrix) -> Array:
         """How far the rows lie from the fitted ones."""
-        return self.space.outside_score(matrix)
+        field = None if self.predictor is None else self.predictor.field
+
+        def batch(part: Matrix) -> Array:
+            rows = self.space.locate(part)
+            values = None if field is None else field.values(rows.X)
+            return self.outside.score(self.space.geometry, field, rows, values)
+
+        return in_batches(batch, matrix)
 
     def left_out(self, rows: np.ndarray) -> Array:
         """The response at some input rows, from the models that left them out."""
-        return self.supervised().left_out(self.record.distinct[rows])
+        return self.supervised().left_out(self.record, rows)
 
     def answer_lazily(
         self, question: Question, X: Any, then: Callable[[Array], Array], names: Any

@@ -10,11 +10,16 @@ from gdmaps.compute.device import backend, batches, in_batches, namespace, to_ho
 from gdmaps.compute.threads import slices
 from gdmaps.gradients.field import Field
 from gdmaps.gradients.importance import damping, shares, squared_gradients
+from gdmaps.gradients.outputs import Outputs
+from gdmaps.gradients.recall import without_own
 from gdmaps.graph.geometry import blend
+from gdmaps.inputs.record import Record
+from gdmaps.inputs.roles import gaps_in
 from gdmaps.inputs.rows import Rows
 from gdmaps.inputs.targets import Target
 from gdmaps.model.reading import Input
 from gdmaps.model.space import InputSpace
+from gdmaps.novelty.outside import Distant, Outside
 
 LIKELIEST = 3  # classes of each row whose gradients count towards the importances
 
@@ -49,20 +54,32 @@ class Predictor:
         """Without the models that left folds out, which only fitting needs."""
         return replace(self, field=self.field.final())
 
-    def respond(self, matrix: Matrix) -> Array:
-        """Probabilities or outputs (n, width). A fitted row gets its left-out response."""
+    def respond(self, matrix: Matrix, outside: Outside | Distant | None = None) -> Array:
+        """Probabilities or outputs (n, width). A fitted row gets its left-out response.
 
-        def batch(rows: Matrix) -> Array:
-            X, points = self.space.locate(rows)
-            twins, share = self.space.geometry.twins(X, points)
-            response = blend(self.field.respond(X), self.field.fitted_response(twins), share)
+        Given `outside`, a row that lies far out gets probabilities nearer to the classes' shares.
+        """
+        field, geometry = self.field, self.space.geometry
+
+        def batch(part: Matrix) -> Array:
+            rows = self.space.locate(part)
+            response = field.link.response(values := field.values(rows.X))
+            if isinstance(outside, Outside) and self.target.kind != "regression":
+                p, lost = self.target.bounded(response), self._lost(part)
+                response = outside.doubted(p, geometry, field, rows, values, lost)
+            response = blend(response, field.fitted_response(rows.twins), rows.share)
             return self.target.bounded(response)
 
         return in_batches(batch, matrix)
 
-    def left_out(self, distinct: Array) -> Array:
-        """The response at some distinct rows, from the models that left them out."""
-        return self.target.bounded(self.field.fitted_response(distinct))
+    def left_out(self, record: Record, rows: np.ndarray) -> Array:
+        """The response at some input rows, with no help from their own labels."""
+        field, distinct, means = self.field, record.distinct[rows], None
+        if record.own is not None:
+            own, y = record.own[rows], np.nan_to_num(self.target.y[rows])
+            y = self.target.as_response(y) if isinstance(field.link, Outputs) else y
+            means = without_own(field.means[distinct], field.link.encode(y), own)
+        return self.target.bounded(field.fitted_response(distinct, means))
 
     def choose(self, matrix: Matrix) -> Array:
         """Class indices or outputs, without every class's probability for all rows at once."""
@@ -111,8 +128,22 @@ class Predictor:
         return self.shares(total)
 
     def shares(self, squares: np.ndarray) -> np.ndarray:
-        """Squared gradients along the matrix's columns, as importances of the caller's."""
+        """Squared gradients along the matrix's columns, as importances of the caller's.
+
+        Without skill the gradients are noise, and the columns that vary share equally.
+        """
+        squares = squares * self.field.verdict.predictable
         return self.space.schema.gather(shares(squares, to_host(self.space.spread) > 0))
+
+    def _lost(self, matrix: Matrix) -> Array:
+        """The importance of each row's gaps, in the columns that had too few to learn from."""
+        xp, schema = namespace(matrix), self.space.schema
+        shares = np.r_[self.importances[schema.source], np.zeros(matrix.shape[1] - schema.shown)]
+        shares[list(schema.flagged)] = 0
+        rows, columns = gaps_in(matrix)
+        if not len(rows):
+            return xp.zeros(matrix.shape[0])
+        return xp.bincount(rows, xp.asarray(shares)[columns], matrix.shape[0]).clip(0, 1)
 
     def _outputs(self, classes: int) -> int:
         """Outputs in a row's Jacobian, if cut to so many classes. Numbers cannot be cut."""

@@ -2,25 +2,26 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from gdmaps.compute.arrays import Array
 from gdmaps.compute.device import device_of
 from gdmaps.compute.progress import progress, stage
 from gdmaps.compute.threads import threads
 from gdmaps.embedding.eigenpairs import check_component_count
 from gdmaps.errors import InputError
 from gdmaps.gradients.evidence import Evidence
-from gdmaps.gradients.field import Field
-from gdmaps.gradients.fitting import Residuals, Training, custom_field
+from gdmaps.gradients.fitting import Residuals, custom_field
+from gdmaps.gradients.nesting import fit_field
 from gdmaps.gradients.scales import Local
 from gdmaps.graph.geometry import Geometry
+from gdmaps.graph.near_copies import kin_of
 from gdmaps.inputs.ordering import settle
 from gdmaps.inputs.record import Record
 from gdmaps.inputs.rows import Rows
-from gdmaps.inputs.targets import Target, is_auto
+from gdmaps.inputs.targets import Target, columns_of, is_auto
 from gdmaps.kernels.base import Kernel
 from gdmaps.model.embeddings import DiffusionMap, Embedding, Layout, auto_components, read_start
 from gdmaps.model.fitted import FittedModel
@@ -30,6 +31,9 @@ from gdmaps.model.reading import Arguments, Input, read_input, read_request, req
 from gdmaps.model.settings import Settings
 from gdmaps.model.space import InputSpace
 from gdmaps.model.subspace import Subspace
+from gdmaps.model.timeline import Timeline
+from gdmaps.novelty.calibration import calibrate
+from gdmaps.novelty.profile import Profile
 
 IMPORTANCE_ROWS, SUBSPACE_IMPORTANCE_ROWS = 512, 2048
 
@@ -43,6 +47,7 @@ class Streams(NamedTuple):
     field: np.random.Generator
     graph: np.random.Generator
     embedding: np.random.Generator
+    outside: np.random.Generator
 
 
 def fit_cells(residuals: Residuals, data: Input) -> Local:
@@ -55,31 +60,33 @@ def fit_model(
 ) -> FittedModel[Any]:
     """Run the stages in order."""
     graph = settings.graph
-    with _running(settings, 4 if graph is None else 6 if graph.layout is None else 7) as rngs:
+    with _running(settings, 5 if graph is None else 7 if graph.layout is None else 8) as rngs:
         data = read_input(given, settings)
         start = _read_start(settings, len(data.weights))
         request = read_request(given, data, graph, settings.search) if graph else None
 
         with stage("input"):
             rows, space, target = _merge_and_scale(data, settings, rngs.rows)
-            evidence = Evidence.of(rows, target, data.weights, data.groups) if target else None
-            wild = evidence.wild if evidence else np.zeros(0, int)
-            record = Record(
-                rows.distinct, data.weights, target, data.group_names, data.groups, wild
-            )
+            kin = kin_of(rows, space.geometry.index, target, data.groups)
+            evidence = Evidence.of(rows, target, data.weights, kin) if target else None
+            found = (evidence.wild, evidence.own) if evidence else (np.zeros(0, int), None)
+            groups, names = (data.group_names, data.groups), columns_of(given.y, target)
+            record = Record(rows.distinct, data.weights, target, *groups, *found, names)
 
-        field = z = predictor = None
+        field = z = predictor = timeline = None
         if target is not None and evidence is not None:
             if settings.estimator is None:
-                with stage("metric"):
-                    training = Training.of(rows, evidence, settings.scale is not False, rngs.field)
-                with stage("field"):
-                    field, z = _default_field(rows, training, data, cells)
+                rescale = settings.scale is not False
+                field, z = fit_field(rows, evidence, rescale, lambda r: cells(r, data), rngs.field)
             else:
                 with stage("field"):
                     field, z = custom_field(settings.estimator, rows, evidence)
             most = IMPORTANCE_ROWS if graph else SUBSPACE_IMPORTANCE_ROWS
             predictor = Predictor.fit(space, field, target, rows, data, most)
+            if settings.estimator is None:
+                timeline = Timeline.of(data, rows, record, predictor)
+        with stage("outside"):
+            outside = calibrate(rows, space.geometry, field, record, kin, rngs.outside)
 
         view: Embedding | Subspace
         if graph is None or request is None:
@@ -88,9 +95,10 @@ def fit_model(
                 view = Subspace.fit(predictor, rows, data, settings)
         else:
             # The stages "neighbours" and "weights", then "spectrum" and "layout".
+            request = replace(request, order=record.in_order() if graph.kernel.AS_GIVEN else None)
             kernel = graph.kernel.fit(data.X, rows, space.geometry, field, z, request, rngs.graph)
             view = _embed(kernel, target, settings, start, rngs.embedding)
-        model = FittedModel(space, record, predictor and predictor.final(), view)
+        model = FittedModel(space, record, predictor and predictor.final(), outside, timeline, view)
         return model.embedded(data.matrix, data.home)
 
 
@@ -106,7 +114,9 @@ def lay_out(fitted: FittedModel[Embedding], settings: Settings) -> FittedModel[A
         start = _read_start(settings, len(record.distinct))
         check_component_count(settings.n_components or 1, kernel.graph.weights.shape[0])
         view = _embed(kernel, record.target, settings, start, rngs.embedding)
-        model = FittedModel(fitted.space, record, fitted.predictor, view)
+        model = FittedModel(
+            fitted.space, record, fitted.predictor, fitted.outside, fitted.timeline, view
+        )
         return model.embedded(None, device_of(fitted.embedding))
 
 
@@ -114,14 +124,7 @@ def lay_out(fitted: FittedModel[Embedding], settings: Settings) -> FittedModel[A
 def _running(settings: Settings, stages: int) -> Iterator[Streams]:
     seed = draw_seed(settings.random_state)
     with threads(settings.n_jobs), progress(stages, settings.verbose):
-        yield Streams(*np.random.default_rng(seed).spawn(4))
-
-
-def _default_field(
-    rows: Rows, training: Training, data: Input, cells: FitCells
-) -> tuple[Field, Array]:
-    residuals = Residuals.of(rows, training)
-    return residuals.field(cells(residuals, data)), residuals.z
+        yield Streams(*np.random.default_rng(seed).spawn(len(Streams._fields)))
 
 
 def _read_start(settings: Settings, n: int) -> np.ndarray | None:
@@ -138,12 +141,13 @@ def _merge_and_scale(
     if settings.graph is not None and settings.n_components is not None:
         vertices = int((rows.distinct >= 0).sum()) if settings.as_given else len(rows.points)
         check_component_count(settings.n_components, vertices)
-    geometry = Geometry.of(rows, settings.search)
+    geometry = Geometry.of(rows, data.X, settings.search)
     if target is not None and target.kind == "whole numbers":
         target = settle(target, rows.source, geometry.near_pairs, is_auto(settings.unlabeled))
         require_memory(data.X, target, settings)
     scaled = rows.scaled and not settings.as_given
-    space = InputSpace(data.schema, geometry, rows.columns.spread, scaled)
+    profile = Profile.fit(data.matrix, rows, data.weights)
+    space = InputSpace(data.schema, geometry, rows.columns.spread, scaled, profile)
     return rows, space, target
 
 

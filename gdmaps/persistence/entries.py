@@ -116,6 +116,25 @@ PARTS: dict[str, tuple[str, dict[str, Entry]]] = {
         "cosine": _value("boolean", "Whether rows are scaled to length 1"),
         "scaled": _value("boolean", "`scaled_`"),
         "spread": _floats("d", "Each column's deviation"),
+        "parts": _value("list", "Which of `profile`, `fingerprints` and `timeline` the file has"),
+    }),
+    "profile": ("If `columns/parts` names it: how the columns were distributed.", {
+        "cuts": _floats("s cuts", "The least value, the deciles and the greatest"),
+        "shares": _floats("s shares", "The share of entries below each cut, then up to it"),
+        "means": _floats("s", "The mean of the entries that are present"),
+        "gaps": _floats("s", "The share that is missing"),
+        "rows": _value("number", "How many rows the sample is worth"),
+    }),
+    "fingerprints": ("If `columns/parts` names it: what a fitted row is recognised by.", {
+        "mix": _floats("d keys", "Multiplies a row less `geometry/fill`"),
+        "keys": _floats("m keys", "The result for each distinct row"),
+        "slack": _floats("m", "How far from that lie the rows that were merged into it"),
+    }),
+    "timeline": ("If `columns/parts` names it: rows for the skill forward in time.", {
+        "column": _value("integer", "The date, among the caller's columns"),
+        "rows": _indices("dated", "n", "The input rows, by date"),
+        "dates": _floats("dated", "In seconds"),
+        "values": _floats("dated d", "Their columns"),
     }),
     "geometry": ("For the three estimators.", {
         **_projection("geometry", "g"),
@@ -129,7 +148,40 @@ PARTS: dict[str, tuple[str, dict[str, Entry]]] = {
         "groups": _indices("n", "groups", "Each input row's group", True),
         "group_names": Entry("names", "groups", "The groups, sorted", True),
         "wild": _indices("wild", "n", "`wild_rows_`"),
+        "own": _floats("n", "A row's share in `field/means`, if it recalls its copies", True),
         "target": _value("text", "`target_type_`", True),
+        "target_columns": _value("object", "If y's columns had names, how each is read"),
+        "calibrated": _value("boolean", "Whether the outside score is; not from version 1"),
+    }),
+    "outside": ("If `rows/calibrated` says so.", {
+        **_warp("outside", "7"),
+        "pooled": _floats("7", "Each sign's weight. The maps above give its surprise."),
+        "threshold": _value("number", "The total that scores 1"),
+        "class_shares": _floats("classes", "What far rows' probabilities fall back on", True),
+        "label_shares": _floats("outputs 2", "The same for yes-or-no labels", True),
+        "reaches": _floats("held", "The first rows' distances to their neighbours, held out"),
+        "sampled": _value("integer", "How many first rows the components were found on"),
+        "in_sample": _floats("7", "Added to the signs of those rows"),
+        "parts": _value("list", "Which of `discarded` and `oddity` the file has"),
+    }),
+    "envelope": ("With `outside`.", {
+        "low": _floats("d", "Each column's least value"),
+        "high": _floats("d", "And its greatest"),
+        "gaps": _floats("d", "The surprise of a gap in it"),
+        "labels": _indices("known", "d", "The one-hot columns and the codes"),
+        "owners": _floats("known texts", "1 where one shows a column's label to be known"),
+        "unseen": _floats("texts", "The surprise of a label that is not"),
+        "length": _value("number", "The usual distance from a row of zeros"),
+    }),
+    "discarded": ("If `outside/parts` names it.", {
+        "mean": _floats("d", "Of the mapped columns"),
+        "weights": _floats("d", "1 over the variance that the components leave of each"),
+        "gram": _floats("g+1 g+1", "Of the basis and the mean, under those weights"),
+    }),
+    "oddity": ("If `outside/parts` names it.", {
+        "rows": _indices("compared", "m", "The rows whose left-out values are compared with"),
+        "radii": _floats("kinds", "For each class, the root of their usual distance"),
+        "heights": _floats("kinds", "And the usual share of that class"),
     }),
     "target": ("If `rows/target` is not null.", {
         "classes": Entry("names", "classes", "`classes_`", True),
@@ -144,11 +196,13 @@ PARTS: dict[str, tuple[str, dict[str, Entry]]] = {
         "labelled": Entry("booleans", "m", "Which distinct rows have a label"),
         "folds": Entry("integers", "m", "Their folds; 5 for none"),
         "held_out": _floats("m c", "The regressor's values with the row's fold left out"),
+        "responses": _floats("m width", "Left-out predictions, if folds had own links", True),
         "means": _floats("m c", "The encoded target, averaged over a row's copies"),
         "recall": _floats("m", "How far that mean is believed over the left-out value"),
         "skill": _value("number", "`skill_`"),
         "trust": _value("number", "How far the graph leans on the field"),
         "noise": _value("number", "The error of a lifted value"),
+        "verdict": _floats("4", "z, p and the skill's interval; null from version 1", True),
     }),
     "scales": ("If `field/regressor` names it.", {
         "parts": _value("list", "Which of the next six parts follow"),
@@ -245,6 +299,7 @@ PARTS: dict[str, tuple[str, dict[str, Entry]]] = {
         "vertices": _floats("v k", "The position of each vertex"),
         "eigenvalues": _floats("k", "`eigenvalues_`"),
         "shown": _floats("v f", "In a layout, the mean lifted value around each vertex", True),
+        "scatter": _value("number", "In a layout, how far new rows spread; 0 from version 1", True),
     }),
     "extension": ("For the map.", {
         "gain": _floats("k", "Multiplies a new row's mean over its neighbours"),
@@ -271,7 +326,7 @@ ENTRIES = {f"{part}/{name}": e for part, (_, listed) in PARTS.items() for name, 
 
 def checked(entries: dict[str, Any]) -> dict[str, Any]:
     """The entries, if each is what the list says. Compiled routines trust shapes and indices."""
-    sizes, arrays = {"2": 2, "3": 3}, {}
+    sizes, arrays = {size: int(size) for size in "2347"}, {}
     for name, value in entries.items():
         if (entry := ENTRIES.get(name)) is None:
             raise InputError(f"{name!r} is no part of a model")

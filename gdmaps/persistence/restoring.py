@@ -1,7 +1,10 @@
 """From a file's checked entries to a fitted estimator."""
 
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
+import numpy as np
 import scipy.sparse as sp
 from sklearn import config_context
 
@@ -22,6 +25,8 @@ from gdmaps.gradients.scales import Scales
 from gdmaps.gradients.smooth import Smooth
 from gdmaps.gradients.softmax import Softmax
 from gdmaps.gradients.trend import Trend
+from gdmaps.gradients.verdict import Verdict
+from gdmaps.graph.fingerprints import Fingerprints
 from gdmaps.graph.geometry import Geometry
 from gdmaps.graph.lift import Lift
 from gdmaps.graph.neighbors import NeighborIndex
@@ -40,7 +45,13 @@ from gdmaps.model.fitted import FittedModel
 from gdmaps.model.predictor import Predictor
 from gdmaps.model.space import InputSpace
 from gdmaps.model.subspace import Subspace
+from gdmaps.model.timeline import Timeline
+from gdmaps.novelty.envelope import Discarded, Envelope
+from gdmaps.novelty.oddity import Oddity
+from gdmaps.novelty.outside import Distant, Outside, Signs
+from gdmaps.novelty.profile import Profile
 from gdmaps.persistence.parameters import from_json
+from gdmaps.persistence.version_1 import verdict_of
 
 CLASSES: dict[str, Any] = {
     kind.__name__: kind
@@ -77,30 +88,58 @@ def estimator_of(entries: dict[str, Any]) -> Any:
 
 
 def _model(saved: _Saved, kind: type) -> FittedModel[Any]:
-    space, target, predictor = _space(saved), None, None
+    space, target, predictor, timeline = _space(saved), None, None, None
     if (target_type := saved["rows/target"]) is not None:
         classes, codes, outputs = saved.take("target", "classes codes outputs")
         target = Target(target_type, outputs if classes is None else codes, classes)
-        predictor = Predictor(
-            space, _field(saved), target, *saved.take("target", "damping importances")
-        )
-    distinct, weights, names, groups = saved.take("rows", "distinct weights group_names groups")
-    record = Record(distinct, weights, target, names, groups, saved["rows/wild"])
+    distinct, weights, names, groups, wild, own = saved.take(
+        "rows", "distinct weights group_names groups wild own"
+    )
+    columns = {name: _column_type(read) for name, read in saved["rows/target_columns"].items()}
+    record = Record(distinct, weights, target, names, groups, wild, own, columns)
+    if target is not None:
+        field = _field(saved)
+        if saved["field/verdict"] is None:
+            field = replace(field, verdict=verdict_of(field, target, record))
+        predictor = Predictor(space, field, target, *saved.take("target", "damping importances"))
+    if "timeline" in saved["columns/parts"]:
+        timeline = Timeline(*saved.take("timeline", "column rows dates values"))
+    model = partial(FittedModel, space, record, predictor, _outside(saved), timeline)
     if kind is GradientOuterProduct:
-        subspace = Subspace(*saved.take("subspace", "values vectors mean count under_metric"))
-        return FittedModel(space, record, predictor, subspace)
+        return model(Subspace(*saved.take("subspace", "values vectors mean count under_metric")))
     kernel = _kernel(saved)
-    rows, positions, eigenvalues, shown = saved.take("embedding", "rows vertices eigenvalues shown")
+    rows, positions, eigenvalues = saved.take("embedding", "rows vertices eigenvalues")
+    shown, scatter = saved.take("embedding", "shown scatter")
     if kind is GradientLayout:
-        layout = Layout(kernel, positions, eigenvalues, shown)
-        return FittedModel(space, record, predictor, layout, rows)
+        return model(Layout(kernel, positions, eigenvalues, shown, scatter), rows)
     term = direct = None
     if isinstance(kernel, AdaptiveKernel) and target is not None:
         term = LongRange(*saved.take("long_range", "centre linear within mix offset"))
         direct = saved["long_range/direct"]
     gain, density = saved.take("extension", "gain density")
     spectrum = Spectrum(eigenvalues, positions, gain, density, term, direct)
-    return FittedModel(space, record, predictor, DiffusionMap.of(kernel, spectrum), rows)
+    return model(DiffusionMap.of(kernel, spectrum), rows)
+
+
+def _outside(saved: _Saved) -> Outside | Distant:
+    if not saved["rows/calibrated"]:
+        return Distant()
+    discarded = oddity = None
+    if "discarded" in saved["outside/parts"]:
+        discarded = Discarded(*saved.take("discarded", "mean weights gram"))
+    if "oddity" in saved["outside/parts"]:
+        oddity = Oddity(*saved.take("oddity", "rows radii heights"))
+    ranges = saved.take("envelope", "low high gaps labels owners unseen length")
+    low, high, gaps, known, owners, unseen, length = ranges
+    envelope = Envelope(low, high, gaps, known, owners, unseen, length, discarded)
+    reaches, *in_sample = saved.take("outside", "reaches in_sample sampled")
+    signs = Signs(reaches, oddity, envelope, *in_sample)
+    pooled, threshold, classes, labels = saved.take(
+        "outside", "pooled threshold class_shares label_shares"
+    )
+    return Outside(
+        signs, _warp(saved, "outside"), pooled, threshold, labels if classes is None else classes
+    )
 
 
 def _space(saved: _Saved) -> InputSpace:
@@ -116,8 +155,14 @@ def _space(saved: _Saved) -> InputSpace:
     source = source and AnnDataSource(source["layer"], source["use_rep"])
     schema = Schema(count, table, cosine, by_name, () if table else tuple(names), source, *hidden)
     projection, index = _projection(saved, "geometry"), _search(saved, "geometry")
-    geometry = Geometry(projection, index, *saved.take("geometry", "spread codes"))
-    return InputSpace(schema, geometry, *saved.take("columns", "spread scaled"))
+    marks = profile = None
+    if "fingerprints" in saved["columns/parts"]:
+        marks = Fingerprints(projection.warp.fill, *saved.take("fingerprints", "mix keys slack"))
+    if "profile" in saved["columns/parts"]:
+        profile = Profile(*saved.take("profile", "cuts shares means gaps rows"))
+    spread, codes = saved.take("geometry", "spread codes")
+    geometry = Geometry(projection, index, spread, codes, marks)
+    return InputSpace(schema, geometry, saved["columns/spread"], saved["columns/scaled"], profile)
 
 
 def _column_type(read: dict[str, Any]) -> ColumnType:
@@ -132,7 +177,9 @@ def _field(saved: _Saved) -> Field:
     else:
         source, clip, floor, axis = saved.take("outputs", "source clip floor axis")
         link = Outputs(source, clip, _warp(saved, "outputs"), _warp(saved, "readout"), floor, axis)
-    judged = saved.take("field", "labelled folds held_out recall means skill trust noise")
+    judged = saved.take("field", "labelled folds held_out responses recall means skill trust noise")
+    verdict = saved["field/verdict"]
+    judged += (Verdict(*[np.nan] * 4 if verdict is None else verdict.tolist()),)
     if saved["field/regressor"] == "local_linear" and isinstance(link, Outputs):
         regressor = CrossFitted((_local_linear(saved),), link)
         return Field(Verbatim(saved["geometry/fill"]), regressor, link, *judged)

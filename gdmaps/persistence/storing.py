@@ -1,5 +1,6 @@
 """From a fitted estimator to the entries of its file."""
 
+from dataclasses import astuple
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,8 @@ from gdmaps.kernels.published import PublishedKernel
 from gdmaps.model.embeddings import DiffusionMap, Embedding, Layout
 from gdmaps.model.fitted import FittedModel
 from gdmaps.model.space import InputSpace
+from gdmaps.model.timeline import Timeline
+from gdmaps.novelty.outside import Distant, Outside
 from gdmaps.persistence.entries import Entries, part
 from gdmaps.persistence.parameters import as_json, refusal
 from gdmaps.persistence.restoring import CLASSES
@@ -56,14 +59,22 @@ def entries_of(model: Any) -> Entries:
 
 def _model(model: FittedModel[Any]) -> Entries:
     record, predictor, view = model.record, model.predictor, model.view
-    entries = _space(model.space) | part(
-        "rows",
-        distinct=record.distinct,
-        weights=record.weights,
-        groups=record.groups,
-        group_names=record.group_names,
-        wild=record.wild,
-        target=None if predictor is None else predictor.target.kind,
+    entries = (
+        _space(model.space, model.timeline)
+        | _outside(model.outside)
+        | part(
+            "rows",
+            distinct=record.distinct,
+            weights=record.weights,
+            groups=record.groups,
+            group_names=record.group_names,
+            wild=record.wild,
+            own=record.own,
+            target_columns={
+                name: _column_type(read) for name, read in record.target_columns.items()
+            },
+            target=None if predictor is None else predictor.target.kind,
+        )
     )
     if predictor is not None:
         classes, y = predictor.target.classes, predictor.target.y
@@ -87,7 +98,7 @@ def _model(model: FittedModel[Any]) -> Entries:
     )
 
 
-def _space(space: InputSpace) -> Entries:
+def _space(space: InputSpace, timeline: Timeline | None) -> Entries:
     schema, table, source = space.schema, space.schema.table, space.schema.anndata
     columns = part(
         "columns",
@@ -105,9 +116,50 @@ def _space(space: InputSpace) -> Entries:
         scaled=space.scaled,
         spread=space.spread,
     )
-    geometry = space.geometry
+    geometry, marks = space.geometry, _fields(space.geometry.fingerprints, "fill")
+    parts = {
+        "profile": _fields(space.profile),
+        "fingerprints": marks,
+        "timeline": _fields(timeline),
+    }
+    columns |= _optional("columns", **parts)
     located = _projection(geometry.projection) | _search(geometry.index)
     return columns | part("geometry", **located, spread=geometry.spread, codes=geometry.codes)
+
+
+def _fields(state: object, but: str = "") -> Entries:
+    """Those of a part whose entries have the same names; none if there is no such part."""
+    return {} if state is None else {k: v for k, v in vars(state).items() if k != but}
+
+
+def _optional(owner: str, **parts: Entries) -> Entries:
+    """The parts that there are, and their names under their owner."""
+    present = {name: values for name, values in parts.items() if values}
+    entries = part(owner, parts=list(present))
+    for name, values in present.items():
+        entries |= part(name, **values)
+    return entries
+
+
+def _outside(outside: Outside | Distant) -> Entries:
+    if isinstance(outside, Distant):
+        return part("rows", calibrated=False)
+    signs, prior, envelope = outside.signs, outside.prior, outside.signs.envelope
+    entries = part("rows", calibrated=True) | part("envelope", **_fields(envelope, "discarded"))
+    entries |= _optional(
+        "outside", discarded=_fields(envelope.discarded), oddity=_fields(signs.oddity)
+    )
+    return entries | part(
+        "outside",
+        **_warp(outside.surprise),
+        pooled=outside.pooled,
+        threshold=outside.threshold,
+        class_shares=prior if prior is not None and prior.ndim == 1 else None,
+        label_shares=prior if prior is not None and prior.ndim == 2 else None,
+        reaches=signs.reaches,
+        sampled=signs.sampled,
+        in_sample=signs.in_sample,
+    )
 
 
 def _column_type(read: ColumnType) -> Entries:
@@ -129,11 +181,13 @@ def _field(field: Field) -> Entries:
         labelled=field.labelled,
         folds=field.folds,
         held_out=field.held_out,
+        responses=field.responses,
         means=field.means,
         recall=field.recall,
         skill=field.skill,
         trust=field.trust,
         noise=field.noise,
+        verdict=np.array(astuple(field.verdict)),
     )  # fmt: skip
 
 
@@ -152,10 +206,7 @@ def _scales(scales: Scales, projection: Joined) -> Entries:
     if not isinstance(scales.cells, Cells):
         raise refusal(scales.cells, "model")
     parts["cells"] = _cells(scales.cells)
-    entries = part("scales", parts=list(parts), level=scales.level, shares=scales.shares)
-    for name, values in parts.items():
-        entries |= part(name, **values)
-    return entries
+    return _optional("scales", **parts) | part("scales", level=scales.level, shares=scales.shares)
 
 
 def _expansion(term: Expansion) -> Entries:
@@ -263,6 +314,7 @@ def _lift(kernel: AdaptiveKernel) -> Entries:
 def _embedding(view: Embedding, rows: np.ndarray) -> Entries:
     entries = part("embedding", rows=rows, vertices=view.positions, eigenvalues=view.eigenvalues)
     entries["embedding/shown"] = view.shown if isinstance(view, Layout) else None
+    entries["embedding/scatter"] = view.scatter if isinstance(view, Layout) else None
     if not isinstance(view, DiffusionMap):
         return entries
     spectrum, term = view.spectrum, view.spectrum.long_range

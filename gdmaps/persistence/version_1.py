@@ -4,10 +4,18 @@ Such a manifest holds one tree. A branch is a plain JSON value or a pair [tag, c
 tag is a kind of container or the name of a class of that release, whose attributes follow.
 """
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from gdmaps.gradients.evidence import Evidence
+from gdmaps.gradients.field import Field, scores_of
+from gdmaps.gradients.softmax import Softmax
+from gdmaps.gradients.verdict import Verdict
+from gdmaps.inputs.labels import Kin, Observations
+from gdmaps.inputs.record import Record
+from gdmaps.inputs.targets import Target
 from gdmaps.persistence.archive import Archive
 from gdmaps.persistence.entries import Entries, part
 
@@ -40,6 +48,17 @@ def upgrade(archive: Archive) -> Entries:
         **_pick(model, "values=_values vectors=_vectors mean=_mean count=n_components_"),
         under_metric=model["projection"] == "metric",
     )
+
+
+def verdict_of(field: Field, target: Target, record: Record) -> Verdict:
+    """Version 1 kept no test of the skill, but did keep the left-out values that one needs."""
+    rows = record.labelled_rows()
+    seen = Observations.of(record.distinct[rows], target.y[rows], record.weights[rows])[0]
+    if target.classes is not None and not isinstance(field.link, Softmax):
+        seen = replace(seen, y=target.as_response(seen.y))
+    kin, ties = Kin.of(record.distinct, None, record.groups), bool(field.recall.any())
+    evidence = Evidence(target, seen, kin, ties, record.wild, None)
+    return scores_of(field.link, field.held_out, None, field.recall, evidence)[3]
 
 
 def _plain(branch: Any, archive: Archive) -> Any:
@@ -88,6 +107,7 @@ def _columns(model: dict[str, Any]) -> Entries:
         gaps=None,
         flagged=[],
         coded=[],
+        parts=[],
         anndata=model.get("anndata_source_"),
     )
     located = _projection(geometry["projection"]) | _search(geometry["index"])
@@ -105,6 +125,7 @@ def _rows(model: dict[str, Any]) -> Entries:
     record, target = model["_record"], model["_record"]["target"]
     kept = _pick(record, "distinct=nodes weights groups group_names")
     rows = part("rows", **kept, wild=np.zeros(0, int), target=target and target["kind"])
+    rows |= part("rows", own=None, target_columns={}, calibrated=False)
     if target is None:
         return rows
     classes, y = target["classes"], target["y"]
@@ -152,6 +173,8 @@ def _field(field: dict[str, Any]) -> Entries:
         "field",
         **_pick(field, "labelled folds means recall skill trust noise"),
         held_out=field["held_out"] * shrink,
+        responses=None,
+        verdict=None,
         regressor="scales" if has_cells else "local_linear",
         link=link[CLASS].lower(),
     )
@@ -186,7 +209,7 @@ def _graph(graph: dict[str, Any]) -> Entries:
 
 def _embedding(model: dict[str, Any]) -> Entries:
     placed = _pick(model, "rows=embedding_ vertices=_positions eigenvalues=eigenvalues_")
-    entries = part("embedding", **placed, shown=None)
+    entries = part("embedding", **placed, shown=None, scatter=0.0)
     if model[CLASS] == "GradientLayout":
         return entries
     spectrum = model["_spectrum"]

@@ -1,0 +1,131 @@
+"""Which columns of new rows differ from the fitted ones, and how."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import bdtrc
+
+from gdmaps.compute.lazy import is_lazy
+from gdmaps.compute.threads import threads
+from gdmaps.errors import InputError, Parameter
+from gdmaps.explain.comparing import Change, changes
+from gdmaps.explain.opening import on_cpu, rows_of
+from gdmaps.novelty.calibration import FLAGGED
+from gdmaps.novelty.outside import Outside
+
+MOST_COMPARED, COMPARED_ENTRIES = 20_000, 2**24
+MOST_TOLD = 10
+MANY_OUTSIDE = 0.08  # the fit's own share is known only so well
+
+
+@dataclass(frozen=True, eq=False)
+class Drift:
+    """How new rows differ from the fitted ones. It is true if they do. Print it for the words.
+
+    Attributes
+    ----------
+    changes : tuple of (column, size, description)
+        A column may have several. The size is the share of rows that would have to change back.
+    rows : int
+        How many new rows were compared.
+    outside : float
+        The share of them whose `outside_score` is above 1.
+    many_outside : bool
+        Whether that is more than rows like the fitted ones would give.
+    compared : bool
+        False for a model saved in format version 1, which holds no summary of its columns.
+    """
+
+    changes: tuple[Change, ...]
+    rows: int
+    outside: float
+    many_outside: bool
+    compared: bool
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """Those that differ, the most changed first."""
+        return tuple(dict.fromkeys(change.column for change in self.changes))
+
+    def __bool__(self) -> bool:
+        return bool(self.changes) or self.many_outside
+
+    def __str__(self) -> str:
+        count, lines = len(self.columns), []
+        if not self.compared:
+            lines.append(
+                "This model holds no summary of its columns. Fit it again to compare them."
+            )
+        elif not count:
+            lines.append("No column of the new rows differs from the fitted ones.")
+        else:
+            lines.append(
+                f"The new rows differ from the fitted ones in {count:,} column{'s' * (count > 1)}:"
+            )
+            lines += [f"  {each.column!r} {each.description}." for each in self.changes[:MOST_TOLD]]
+            if more := count - len({each.column for each in self.changes[:MOST_TOLD]}):
+                lines.append(f"  And {more:,} more.")
+        if self.many_outside:
+            lines.append(
+                f"{self.outside:.0%} of the new rows lie outside the fitted data, against "
+                f"{FLAGGED:.0%} of rows like the fitted ones."
+            )
+        return "\n".join(lines)
+
+    __repr__ = __str__
+
+    def to_pandas(self) -> Any:
+        """Every change, as a table.
+
+        Returns
+        -------
+        DataFrame
+            With the columns `column`, `size` and `description`.
+        """
+        import pandas as pd
+
+        return pd.DataFrame(list(self.changes), columns=["column", "size", "description"])
+
+
+def drift(model: Any, X: Any) -> Drift:
+    """Compare new rows with the fitted ones, column by column.
+
+    A change is told if it concerns a twentieth of the rows or more, and is beyond chance for so
+    many rows and columns. Rows like the fitted ones raise a false alarm at most one time in twenty.
+
+    Parameters
+    ----------
+    model : fitted gdmaps estimator
+    X : array, sparse matrix or data frame of shape (n_samples, n_features)
+        Of more than 20,000 rows, or fewer if X is very wide, a random sample is compared.
+
+    Returns
+    -------
+    Drift
+
+    Examples
+    --------
+    >>> from gdmaps import GradientLayout
+    >>> X = np.random.default_rng(0).normal(size=(600, 3))
+    >>> model = GradientLayout(random_state=0).fit(X[:300], X[:300, 2] > 0)
+    >>> bool(drift(model, X[300:])), drift(model, X[300:] + [0, 1, 0]).columns
+    (False, ('x1',))
+    """
+    fitted = on_cpu(model)
+    if is_lazy(X):
+        raise InputError(
+            Parameter("X"), " is a Dask collection. Pass a computed sample of its rows."
+        )
+    most = int(np.clip(COMPARED_ENTRIES // fitted.space.schema.count, 2000, MOST_COMPARED))
+    if len(shape := np.shape(X)) == 2 and shape[0] > most:
+        X = rows_of(X, np.sort(np.random.default_rng(0).permutation(shape[0])[:most]))
+    with threads(model.n_jobs):
+        matrix = fitted.space.read(X)
+        found, outside = (
+            changes(fitted.space, X, matrix),
+            int((fitted.outside_score(matrix) > 1).sum()),
+        )
+    n = matrix.shape[0]
+    many = isinstance(fitted.outside, Outside) and bdtrc(outside - 1, n, MANY_OUTSIDE) < 1e-3
+    return Drift(found, n, outside / n, bool(many), fitted.space.profile is not None)

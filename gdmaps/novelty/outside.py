@@ -1,0 +1,154 @@
+"""The outside score: several signs of a strange row, each as a surprise, in one number."""
+
+from dataclasses import dataclass, replace
+
+from gdmaps.compute.arrays import Array
+from gdmaps.compute.device import namespace
+from gdmaps.gradients.field import Field
+from gdmaps.graph.geometry import Geometry, Located
+from gdmaps.graph.neighbors import NeighborIndex
+from gdmaps.inputs.warp import Warp
+from gdmaps.novelty.envelope import Envelope
+from gdmaps.novelty.oddity import Oddity
+
+NEAR_ROWS, NEAR_ANCHORS, PROBES = 10, 5, 4
+LOCAL = 0.8  # the power of the local reach that a distance is judged against
+ALONE = 3.0  # what one sign's surprise loses, in nats, for standing alone
+ABSENT = 5  # the sign of gaps and unseen labels
+DOUBTFUL, HALF_BELIEVED = 1.5, 3.0  # scores at which confidence starts to fall, and is halved
+TOWARDS_A_TIE = 0.95
+
+
+@dataclass(frozen=True)
+class Signs:
+    """How the signs are measured. In order, they are:
+
+    0. the distance to the nearest fitted rows, over that which is usual there;
+    1, 2. `Oddity.parts`, or 0 without one;
+    3 to 6. `Envelope.parts`.
+
+    reaches : that distance for each of the first distinct rows, the *anchors*, when held out
+    in_sample : what to add to the signs of the first `sampled` rows, which shaped the components
+    """
+
+    reaches: Array
+    oddity: Oddity | None
+    envelope: Envelope
+    in_sample: Array
+    sampled: int
+
+    def of(
+        self, geometry: Geometry, field: Field | None, rows: Located, values: Array | None
+    ) -> Array:
+        """The signs (n, 7) of rows, at which the field has these values."""
+        xp, projection = namespace(rows.points), geometry.projection
+        is_twin, odd = rows.share > 0.5, xp.zeros((len(rows.points), 2))
+        own = xp.where(is_twin, rows.twins, -1)
+        anchors = NeighborIndex.build(geometry.index.points[: len(self.reaches)])
+        usual = usual_reach(anchors, self.reaches, rows.points, own)
+        if self.oddity is not None and field is not None and values is not None:
+            values = xp.where(is_twin[:, None], field.held_out[rows.twins], values)
+            odd = self.oddity.parts(field, values)
+        distance = reach(geometry.index, rows.points, own) / usual
+        rest = self.envelope.parts(rows.X, projection.warp, projection.basis)
+        signs = xp.concatenate([distance[:, None], odd, rest], axis=1)
+        return signs + (is_twin & (rows.twins < self.sampled))[:, None] * self.in_sample
+
+
+@dataclass(frozen=True)
+class Outside:
+    """From signs to a score, which is above 1 for a twentieth of the rows like the fitted ones.
+
+    surprise : maps each sign to -log of the share of held-out rows that reach it
+    pooled : each sign's weight in the sum by which several weak ones add up
+    prior : the probabilities that far rows fall back on; None for numbers
+    """
+
+    signs: Signs
+    surprise: Warp
+    pooled: Array
+    threshold: float
+    prior: Array | None
+
+    def score(
+        self, geometry: Geometry, field: Field | None, rows: Located, values: Array | None
+    ) -> Array:
+        """Of rows at which the field has these values."""
+        return self.total(self.signs.of(geometry, field, rows, values)) / self.threshold
+
+    def doubted(
+        self, p: Array, geometry: Geometry, field: Field, rows: Located, values: Array, lost: Array
+    ) -> Array:
+        """Probabilities, nearer to the prior as rows lie farther outside.
+
+        A gap may be in a column that does not matter. So gaps count here by the share of the
+        importance that is `lost` with them, and not as a sign.
+        """
+        if self.prior is None:
+            return p
+        signs = self.signs.of(geometry, field, rows, values)
+        signs[:, ABSENT] = 0
+        excess = (self.total(signs) / self.threshold - DOUBTFUL).clip(0, 1e6)
+        belief = (1 - lost**2) / (1 + (excess / (HALF_BELIEVED - DOUBTFUL)) ** 2)
+        far = namespace(p).flatnonzero(belief < 1)
+        p[far] = towards(self.prior, p[far], 1 - belief[far])
+        return p
+
+    def blind_to_gaps(self) -> "Outside":
+        """For rows whose gaps are columns that were not measured, and say nothing of the row."""
+        envelope = replace(self.signs.envelope, gaps=0 * self.signs.envelope.gaps)
+        return replace(self, signs=replace(self.signs, envelope=envelope))
+
+    def total(self, signs: Array) -> Array:
+        """The pooled surprise, or that of the strongest sign. Roots favour signs that agree."""
+        surprises = self.surprise(signs).clip(0)
+        pooled = (surprises**0.5 @ self.pooled) ** 2
+        return namespace(signs).maximum(pooled, surprises.max(axis=1) - ALONE)
+
+
+@dataclass(frozen=True)
+class Distant:
+    """The score of a model from format version 1, which holds nothing to calibrate one with.
+
+    It is the distance to the two nearest fitted rows, over the 99th percentile of that among them.
+    """
+
+    def score(
+        self, geometry: Geometry, field: Field | None, rows: Located, values: Array | None
+    ) -> Array:
+        """As `Outside.score`."""
+        xp, index, n = namespace(rows.points), geometry.index, len(geometry.index.points)
+        own = index.own_neighbors(k := min(2, n - 1), xp.arange(min(n, 1000)), probes=16)[1]
+        distances = index.query(rows.points, k + 1, probes=16)[1] ** 0.5
+        fitted, new = distances[:, 1:].mean(axis=1), distances[:, :-1].mean(axis=1)
+        return (rows.share * fitted + (1 - rows.share) * new) / xp.quantile(
+            (own**0.5).mean(axis=1), 0.99
+        )
+
+
+def reach(index: NeighborIndex, points: Array, own: Array) -> Array:
+    """The mean distance from points to their nearest indexed ones, other than `own`."""
+    k = min(NEAR_ROWS, max(1, len(index.members) // 4))
+    return (index.query(points, k, own, PROBES)[1] ** 0.5).mean(axis=1)
+
+
+def usual_reach(anchors: NeighborIndex, reaches: Array, points: Array, own: Array) -> Array:
+    """The mean reach of the anchors nearest to each point."""
+    k = min(NEAR_ANCHORS, max(1, len(anchors.members) - 1))
+    local = reaches[anchors.query(points, k, own)[0]].mean(axis=1) / reaches.mean()
+    return reaches.mean() * (local + 1e-3) ** LOCAL
+
+
+def towards(prior: Array, p: Array, doubt: Array) -> Array:
+    """Probabilities of classes or of labels, each row moved by its doubt towards the prior.
+
+    They stop short of the point at which another answer would become the likeliest.
+    """
+    xp = namespace(p)
+    pairs = p[:, None] if prior.ndim == 1 else xp.stack([1 - p, p], axis=2)
+    likeliest, prior = pairs.argmax(axis=2)[:, :, None], xp.broadcast_to(prior, pairs.shape)
+    lead = xp.take_along_axis(pairs, likeliest, 2) - pairs
+    lag = (prior - xp.take_along_axis(prior, likeliest, 2)).clip(0)
+    tie = xp.where(lag > 0, lead / (lead + lag + 1e-300), 1).min(axis=2, keepdims=True)
+    pairs = pairs + xp.minimum(doubt[:, None, None], TOWARDS_A_TIE * tie) * (prior - pairs)
+    return pairs[:, 0] if pairs.shape[1] == 1 else pairs[:, :, 1]
