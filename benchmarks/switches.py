@@ -61,7 +61,7 @@ SWITCHES: dict[str, dict[str, dict[str, Any]]] = {
             )
         },
         "other scalings as starts": {
-            "gradients.starts.Starts.of": lambda of, rows, _, *rest: of(rows, False, *rest)
+            "gradients.starts.Starts.of": lambda of, rows, X, _, *rest: of(rows, X, False, *rest)
         },
         "learning the covariance": {
             "gradients.search.Search.next_covariance": lambda _, search, now: now.covariance
@@ -158,6 +158,7 @@ SWITCHES: dict[str, dict[str, dict[str, Any]]] = {
         "a longest step": {"embedding.layout.LONGEST_STEP": NEVER},
         "new rows among their like": {"embedding.placing.LEEWAY": NEVER},
         "new rows set apart": {"model.embeddings.SCATTER": 0},
+        "without changing the value shown": {"embedding.placing.HELD_BACK": 0},
         "new rows at the densest group": {"model.embeddings.place": _mean_of_neighbours},
     },
     "importances": {

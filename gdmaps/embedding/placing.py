@@ -7,7 +7,8 @@ from gdmaps.graph.weights import Edges, edge_squares
 
 AROUND = 9  # the other rows that the eye takes in with one
 LEEWAY = 0.3  # by how many radii of a neighbourhood a row's value may differ from that shown
-SCATTER = 0.95  # how far new rows spread among their neighbours, at most
+SCATTER = 1.5  # how far new rows spread among their neighbours, at most
+HELD_BACK = 0.7  # of the part of that step which changes the value shown around them
 
 
 def shown_around(positions: Array, values: Array) -> Array:
@@ -42,23 +43,28 @@ def place(positions: Array, index: Array, weights: Array) -> Array:
 
 
 def set_apart(
-    placed: Array, positions: Array, fitted: Array, edges: Edges, scatter: float
+    placed: Array, positions: Array, fitted: Array, shown: Array | None, edges: Edges, most: float
 ) -> Array:
     """New rows moved towards those of their neighbours that they resemble more than the rest.
 
     A mean of neighbours hardly differs from row to row, so new rows would fall on dots and threads.
     Each moves as it lies off its neighbours' mean among the `fitted` points, as far as a linear map
-    would take it, but no farther than the neighbours spread.
+    would take it. The `most` is in spreads of its neighbours in the picture.
     """
     xp, near = namespace(positions), positions[edges.neighbors]
-    shares = _pull(near, placed, edges.weights)
+    shares = _pull(near, placed, edges.weights)[:, None]
     around = fitted[edges.neighbors] - edges.points[:, None]
-    offset = -(shares[:, None] @ around)
-    squared = (offset * offset).sum(axis=2)
-    likeness = (around @ offset.swapaxes(1, 2))[:, :, 0] + squared
-    variance = (shares * likeness**2).sum(axis=1, keepdims=True) + 1e-300
-    gain = xp.minimum(squared / variance, scatter * (shares.shape[1] / variance) ** 0.5)
-    return placed + ((gain * shares * likeness)[:, :, None] * (near - placed[:, None])).sum(axis=1)
+    offset = -(shares @ around)
+    squared = offset @ offset.swapaxes(1, 2)
+    steps = around @ offset.swapaxes(1, 2) + squared
+    variance = shares @ steps**2 + 1e-300
+    steps *= xp.minimum(squared / variance, most * (shares.shape[2] / variance) ** 0.5)
+    if shown is not None:  # a row was placed where its own value is shown, and should stay there
+        values = shown[edges.neighbors] - shares @ shown[edges.neighbors]
+        change = shares @ (steps * values)
+        astray, size = values @ change.swapaxes(1, 2), change @ change.swapaxes(1, 2)
+        steps -= HELD_BACK * astray * size / (shares @ astray**2 + 1e-8 * size + 1e-300)
+    return placed + (shares @ (steps * (near - placed[:, None])))[:, 0]
 
 
 def _pull(near: Array, placed: Array, weights: Array) -> Array:

@@ -15,7 +15,7 @@ from gdmaps.model.space import InputSpace
 from gdmaps.novelty.profile import CUTS, Profile
 
 LEAST_CHANGE = 0.05  # a share of the rows
-FALSE_ALARMS = 0.01  # over the number of columns, the bound on the chance of one test's result
+FALSE_ALARMS = 0.003  # over the number of columns, the bound on the chance of one test's result
 MIDDLE = CUTS // 2
 
 

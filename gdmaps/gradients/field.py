@@ -65,6 +65,10 @@ class Field:
         """The field without the models that left folds out, which only fitting needs."""
         return replace(self, regressor=self.regressor.final(), apart=())
 
+    def alike_held_out(self) -> Array:
+        """While fitting, left-out values under this field's own metric and shares."""
+        return (self.apart[0] if self.apart else self).held_out
+
     def respond(self, X: Matrix) -> Array:
         """Predictions for new rows."""
         return self.link.response(self.values(X))

@@ -19,7 +19,6 @@ from gdmaps.gradients.metric import learn_metric
 from gdmaps.gradients.outputs import Outputs
 from gdmaps.gradients.scales import Local, Scales
 from gdmaps.gradients.softmax import Softmax
-from gdmaps.gradients.starts import Starts
 from gdmaps.gradients.trend import Reading
 from gdmaps.inputs.labels import Labels
 from gdmaps.inputs.projection import Joined, Verbatim
@@ -49,13 +48,19 @@ class Training:
 
     @classmethod
     def of(
-        cls, link: Link, rows: Rows, evidence: Evidence, starts: Starts, rng: np.random.Generator
+        cls,
+        link: Link,
+        rows: Rows,
+        sample: Matrix,
+        evidence: Evidence,
+        rescale: bool,
+        rng: np.random.Generator,
     ) -> "Training":
-        """Encode the target, and learn the metric."""
+        """Encode the target, and learn the metric, with any components from the sample of rows."""
         labels = evidence.seen.labels(link.encode(evidence.seen.y), len(rows.points), evidence.kin)
         labels = moved(labels, device_of(rows.points))
         leading = replace(labels, values=labels.values[:, : link.lifted_width])
-        metric, covariance = learn_metric(rows, leading, starts, rng)
+        metric, covariance = learn_metric(rows, sample, leading, rescale, rng)
         reading = Reading.of(rows, labels)
         projection = Joined.of(*metric, reading.projection)
         covariance = replace(covariance, ridge=RIDGE_SHARE * covariance.ridge)

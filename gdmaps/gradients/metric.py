@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from gdmaps.compute.arrays import Matrix
 from gdmaps.compute.device import dense, namespace, take_rows
 from gdmaps.gradients.bends import bends_of
 from gdmaps.gradients.covariance import Covariance
@@ -15,7 +16,6 @@ from gdmaps.gradients.pilot import Pilot
 from gdmaps.gradients.screening import beyond_chance, signs_of_target
 from gdmaps.gradients.search import Candidate, Search
 from gdmaps.gradients.starts import MOST_COORDINATES, Starts
-from gdmaps.inputs.columns import head
 from gdmaps.inputs.labels import Labels
 from gdmaps.inputs.projection import Projection
 from gdmaps.inputs.rows import Rows
@@ -29,18 +29,19 @@ FEWEST_LABELS = 20  # below this nothing can be validated
 
 
 def learn_metric(
-    rows: Rows, labels: Labels, starts: Starts, rng: np.random.Generator
+    rows: Rows, sample: Matrix, labels: Labels, rescale: bool, rng: np.random.Generator
 ) -> tuple[list[Projection], Covariance]:
-    """The field's coordinates and covariance."""
+    """The field's coordinates and covariance. See `Starts.of` for the sample and `rescale`."""
     xp, X, d = namespace(rows.points), rows.X, rows.X.shape[1]
     labelled = xp.flatnonzero(labels.weights > 0)
     if labels.families is not None:  # a near copy would vouch for any metric
         labelled = xp.sort(labelled[xp.unique(labels.families[labelled], return_index=True)[1]])
     if len(labelled) < FEWEST_LABELS:
         return [rows.projection], Covariance()
+    starts = Starts.of(rows, sample, rescale, len(labelled) <= FEW_LABELS, rng)
     pilot = Pilot.choose(rows.points, labels, labelled)
-    sample, n_seen = take_rows(X, pilot.rows.ravel()), len(pilot.rows) * pilot.n_fit
-    search = Search(dense(sample) if starts.weighed else sample, pilot, n_seen / len(labelled))
+    tried, n_seen = take_rows(X, pilot.rows.ravel()), len(pilot.rows) * pilot.n_fit
+    search = Search(dense(tried) if starts.weighed else tried, pilot, n_seen / len(labelled))
 
     start = best = search.best_start(starts.scalings)
     if starts.weighed:
@@ -52,16 +53,17 @@ def learn_metric(
         rival = search.attempt(leading, best.covariance)
         rival = search.climb(rival, search.column_rounds(rival), 16, patience=2 + rows.scaled)
         best = search.climb(best, iter([rival]), 1)
-    if len(labelled) <= FEW_LABELS and starts.reduced:
+    if starts.reduced:
         rival = search.best_start(starts.reduced)
         if search.loss(rival) < search.loss(start) * (1 - max(0.02, search.merit(best, start))):
             best = rival
     if best.projection.width > MOST_COORDINATES:
-        best = search.attempt(best.projection.narrowed(X, MOST_COORDINATES, rng), best.covariance)
+        narrowed = best.projection.narrowed(sample, MOST_COORDINATES, rng)
+        best = search.attempt(narrowed, best.covariance)
     if best.projection.width > 1:
         best = search.climb(best, search.full_rounds(best), most=8)
     parts = [best.projection]
-    if starts.narrow and (bends := bends_of(best.projection, dense(head(X)))):
+    if starts.narrow and (bends := bends_of(best.projection, dense(sample))):
         parts = _with_bends(search, best, bends)
     return parts, best.covariance
 

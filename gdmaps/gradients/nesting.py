@@ -18,7 +18,7 @@ from gdmaps.gradients.evidence import Evidence
 from gdmaps.gradients.field import Field, judge
 from gdmaps.gradients.fitting import Residuals, Training, link_of
 from gdmaps.gradients.scales import Local
-from gdmaps.gradients.starts import Starts
+from gdmaps.inputs.columns import head
 from gdmaps.inputs.labels import N_FOLDS
 from gdmaps.inputs.rows import Rows
 
@@ -42,24 +42,26 @@ def fit_field(
     """
     seen, n = evidence.seen, len(rows.points)
     link, rngs = link_of(evidence, device_of(rows.points), rng), [*rng.spawn(N_FOLDS), rng]
-    left_out = seen.folds(n, evidence.kin)[seen.distinct]
+    fold_of, sample = seen.folds(n, evidence.kin), head(rows.X)
+    left_out = fold_of[seen.distinct]
     folds = np.flatnonzero(np.bincount(left_out)).tolist()
     can_nest = nest and len(folds) > 1 and n * evidence.target.width <= MOST_RESPONSES
-    labelled = len(np.unique(seen.distinct))
-    few = can_nest and labelled <= FEW_ROWS
+    few = can_nest and len(np.unique(seen.distinct)) <= FEW_ROWS
 
     # Small fits run side by side. A large one uses the threads itself, and needs the memory.
     each: Callable[..., Any] = parallel if few else map
 
     def trained(without: Iterable[int]) -> list[Training]:
         def train(fold: int) -> Training:
-            part = evidence if fold == N_FOLDS else evidence.only(left_out != fold)
-            return Training.of(link, rows, part, starts, rngs[fold])
+            part, seen_rows = evidence, sample
+            if fold < N_FOLDS:  # components suit their own rows better than new ones
+                part, others = evidence.only(left_out != fold), fold_of[: sample.shape[0]] != fold
+                seen_rows = sample[namespace(sample).asarray(np.flatnonzero(others))]
+            return Training.of(link, rows, seen_rows, part, rescale, rngs[fold])
 
         return list(each(train, without))
 
     with stage("metric"):
-        starts = Starts.of(rows, rescale, labelled <= FEW_ROWS, rng)
         training, *apart = trained([N_FOLDS, *folds * int(few)])
     with stage("field"):
         residuals = Residuals.of(rows.X, rows.points.dtype, training)

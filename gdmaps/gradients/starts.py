@@ -1,13 +1,14 @@
-"""Where the search for the metric starts. No label is needed, so every fold's search shares it."""
+"""Where the search for the metric starts: coordinates that need no labels."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
+from gdmaps.compute.arrays import Matrix
 from gdmaps.compute.device import dense, namespace
-from gdmaps.inputs.columns import head, square_roots, with_quantile_knots
+from gdmaps.inputs.columns import square_roots, with_quantile_knots
 from gdmaps.inputs.projection import Projection, gram_eigenpairs
-from gdmaps.inputs.rows import Rows
+from gdmaps.inputs.rows import GEOMETRY_WIDTH, Rows
 from gdmaps.inputs.warp import Warp
 
 MOST_WEIGHED = 2048  # columns that get a weight each
@@ -30,36 +31,38 @@ class Starts:
     reduced: tuple[Projection, ...]
 
     @classmethod
-    def of(cls, rows: Rows, rescale: bool, reduce: bool, rng: np.random.Generator) -> "Starts":
-        """If `rescale`, with other scalings than the geometry's. If `reduce`, with `reduced`."""
+    def of(
+        cls, rows: Rows, sample: Matrix, rescale: bool, reduce: bool, rng: np.random.Generator
+    ) -> "Starts":
+        """Found on a sample of the rows. If `rescale`, other scalings than the geometry's too."""
         d = rows.X.shape[1]
         narrow = d <= 4 * MOST_RANKED and bool((~rows.roles.indicator).sum() <= MOST_RANKED)
-        scalings = [Projection(warp) for warp in _scalings(rows, rescale, narrow)]
+        scalings = [Projection(warp) for warp in _scalings(rows, sample, rescale, narrow)]
         if d > MOST_WEIGHED:
-            scalings = [each.narrowed(rows.X, MOST_COORDINATES, rng) for each in scalings]
-        reduced = _reduced(rows) if reduce and d >= 20 else []
+            scalings = [each.narrowed(sample, MOST_COORDINATES, rng) for each in scalings]
+        reduced = _reduced(rows, sample, rng) if reduce and d >= 20 else []
         return cls(tuple(scalings), d <= MOST_WEIGHED, narrow, tuple(reduced))
 
 
-def _scalings(rows: Rows, rescale: bool, narrow: bool) -> list[Warp]:
+def _scalings(rows: Rows, sample: Matrix, rescale: bool, narrow: bool) -> list[Warp]:
     """Scalings of the columns. Codes are left to the trend."""
     xp, warp, roles = namespace(rows.points), rows.projection.warp, rows.roles
     starts = [warp]
     if rescale and (rows.scaled or narrow):
         starts.append(rows.columns.linear(standardise=not rows.scaled))
     if rescale and narrow:
-        knotted, shares = with_quantile_knots(warp, dense(head(rows.X)))
+        knotted, shares = with_quantile_knots(warp, dense(sample))
         starts.append(knotted.with_rises(shares))
     elif rescale and not rows.scaled:
         starts.append(square_roots(warp))
     return [start.scaled(xp.asarray(~roles.coded)) for start in starts]
 
 
-def _reduced(rows: Rows) -> list[Projection]:
-    broad = rows.projection
-    if rows.X.shape[1] <= MOST_COORDINATES:
-        broad = Projection(broad.warp)
-    z = broad(head(rows.X))
+def _reduced(rows: Rows, sample: Matrix, rng: np.random.Generator) -> list[Projection]:
+    broad = Projection(rows.projection.warp)
+    if broad.width > MOST_COORDINATES:
+        broad = broad.narrowed(sample, GEOMETRY_WIDTH, rng)
+    z = broad(sample)
     values, axes = gram_eigenpairs(z - z.mean(axis=0))
     leading = [broad.then(axes[:, :count]) for count in (1, 2, 4, 10, 25) if count < len(values)]
     return [*leading, broad.then(axes / (values + 1e-6 * values[0]) ** 0.5)]

@@ -13,7 +13,7 @@ from gdmaps.inputs.projection import Projection
 
 # Neighbourhood radii that one standard error of the field is worth. Classes only have to fall on
 # the right side of a boundary, so need less than a number does.
-CLASS_GAIN, OUTPUT_GAIN = 0.7, 1.3
+CLASS_GAIN, OUTPUT_GAIN = 0.67, 1.25
 SPAN = 1.6  # and the radii that one deviation of the field is worth, if its skill is near 0
 
 

@@ -75,7 +75,7 @@ class Layout(Embedding):
 
     shown : (vertices, f) the mean lifted value around each vertex in the picture, if rows have one.
         A new row favours the neighbours around which that is its own.
-    scatter : as `set_apart` takes it
+    scatter : the `most` of `set_apart`
     """
 
     shown: Array | None
@@ -110,7 +110,9 @@ class Layout(Embedding):
         def block(rows: slice) -> Array:
             own = Edges(index[rows], weights[rows], points[rows])
             placed = place(self.positions, own.neighbors, own.weights)
-            return set_apart(placed, self.positions, self.kernel.points, own, self.scatter)
+            return set_apart(
+                placed, self.positions, self.kernel.points, self.shown, own, self.scatter
+            )
 
         return map_rows(block, index, 4 * index.shape[1] * (index.shape[1] + points.shape[1]))
 

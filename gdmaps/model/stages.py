@@ -18,6 +18,7 @@ from gdmaps.gradients.nesting import fit_field
 from gdmaps.gradients.scales import Local
 from gdmaps.graph.geometry import Geometry
 from gdmaps.graph.near_copies import kin_of
+from gdmaps.inputs.labels import Kin
 from gdmaps.inputs.ordering import settle
 from gdmaps.inputs.record import Record
 from gdmaps.inputs.rows import Rows
@@ -66,8 +67,7 @@ def fit_model(
         request = read_request(given, data, graph, settings.search) if graph else None
 
         with stage("input"):
-            rows, space, target = _merge_and_scale(data, settings, rngs.rows)
-            kin = kin_of(rows, space.geometry.index, target, data.groups)
+            rows, kin, space, target = _merge_and_scale(data, settings, rngs.rows)
             evidence = Evidence.of(rows, target, data.weights, kin) if target else None
             found = (evidence.wild, evidence.own) if evidence else (np.zeros(0, int), None)
             groups, names = (data.group_names, data.groups), columns_of(given.y, target)
@@ -134,8 +134,8 @@ def _read_start(settings: Settings, n: int) -> np.ndarray | None:
 
 def _merge_and_scale(
     data: Input, settings: Settings, rng: np.random.Generator
-) -> tuple[Rows, InputSpace, Target | None]:
-    """The distinct rows, their geometry, and the target once its type is known."""
+) -> tuple[Rows, Kin, InputSpace, Target | None]:
+    """The distinct rows, their kin and geometry, and the target once its type is known."""
     target, roles = data.target, data.schema.roles
     rows = Rows.of(data.X, data.weights > 0, settings.scale, target is None, roles, rng)
     if settings.graph is not None and settings.n_components is not None:
@@ -146,9 +146,10 @@ def _merge_and_scale(
         target = settle(target, rows.source, geometry.near_pairs, is_auto(settings.unlabeled))
         require_memory(data.X, target, settings)
     scaled = rows.scaled and not settings.as_given
-    profile = Profile.fit(data.matrix, rows, data.weights)
+    kin = kin_of(rows, geometry.index, target, data.groups)
+    profile = Profile.fit(data.matrix, rows, data.weights, kin)
     space = InputSpace(data.schema, geometry, rows.columns.spread, scaled, profile)
-    return rows, space, target
+    return rows, kin, space, target
 
 
 def _embed(

@@ -47,18 +47,25 @@ def calibrate(
     if field is not None and oddity is not None:
         for fold in xp.unique(field.folds[:held]).tolist():
             own = xp.flatnonzero(field.folds[:held] == fold)
-            signs[own, 1:3] = oddity.parts(field, field.held_out[own], fold)
+            signs[own, 1:3] = oddity.parts(field, field.alike_held_out()[own], fold)
 
     envelope = Envelope.of(sample, h, projection.warp, projection.basis, rows.roles)
-    measured = Signs(reaches, oddity, envelope, xp.zeros(signs.shape[1]), sample.shape[0])
+    measured = Signs(
+        signs[:0], reaches, oddity, envelope, xp.zeros(signs.shape[1]), sample.shape[0]
+    )
     if projection.basis is not None:
         first = xp.arange(min(held, CHECKED_ROWS))
         again = Located(rows.X[first], rows.points[first], first, xp.ones(len(first)))
         shift = xp.median(signs[first] - measured.of(geometry, None, again, None), axis=0)
-        measured = replace(measured, in_sample=shift * xp.asarray([1, 0, 0, 1, 0, 0, 0]))
+        shift *= xp.asarray([1, 0, 0, 1, 0, 0, 0])
+        # Components of m rows discard less of those, and more of others, by one multiple of 1 / m.
+        # So a ninth of the gap is owed to the fifth of the rows that the folds' components lacked.
+        excess = xp.zeros_like(shift)
+        excess[3] = shift[3] / (2 * N_FOLDS - 1) * (sample.shape[0] > 2 * projection.width)
+        measured, signs = replace(measured, in_sample=shift - excess), signs - excess
     used = record.distinct >= 0
     weights = truncated(np.bincount(record.distinct[used], record.weights[used]))[:held]
-    return _scaled(measured, signs, weights, moved(_prior(record), device_of(signs)))
+    return _scaled(replace(measured, held=signs), weights, moved(_prior(record), device_of(signs)))
 
 
 def _signs_held_out(
@@ -123,9 +130,9 @@ def _held_out(
     return points, envelope.parts(X, warp, basis)
 
 
-def _scaled(measured: Signs, signs: Array, weights: np.ndarray, prior: Array | None) -> Outside:
+def _scaled(measured: Signs, weights: np.ndarray, prior: Array | None) -> Outside:
     """The surprises of the signs of held-out rows, and the total that a twentieth of them pass."""
-    found, device = to_host(signs), device_of(signs)
+    found, device = to_host(measured.held), device_of(measured.held)
     heights = np.linspace(0, max(1, np.log(len(found) / 3)), KNOTS)
     knots = np.array([_quantiles(sign, weights, -np.expm1(-heights)) for sign in found.T])
     least = np.outer(LEAST_STEPS, heights)
@@ -140,7 +147,7 @@ def _scaled(measured: Signs, signs: Array, weights: np.ndarray, prior: Array | N
     outside = Outside(measured, *scale, 1.0, prior)
     # A new row is one more among them, so it passes the k-th of m in m + 1 - k cases of m + 1.
     level = np.array([(1 - FLAGGED) * (1 + 1 / len(found))])
-    threshold = float(_quantiles(to_host(outside.total(signs)), weights, level)[0])
+    threshold = float(_quantiles(to_host(outside.total(measured.held)), weights, level)[0])
     return replace(outside, threshold=max(1.0, 1.000001 * threshold))
 
 

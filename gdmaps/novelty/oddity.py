@@ -18,12 +18,13 @@ NEAR_VALUES = 5
 class Oddity:
     """The field's left-out values at some labelled rows.
 
-    rows : those distinct rows, ascending
+    values, folds : those, and the folds that were left out for them
     radii, heights : for each class, the root of the usual distance between its values, and the
         usual share that the field gives it. Numbers, and two classes, count as one class.
     """
 
-    rows: Array
+    values: Array
+    folds: Array
     radii: Array
     heights: Array
 
@@ -38,9 +39,9 @@ class Oddity:
         rank = np.argsort(order) - (np.cumsum(sizes) - sizes)[classes]
         kept = (np.arange(len(labelled)) < REFERENCE_ROWS) | (rank < FEWEST_OF_A_CLASS)
         rows, classes = xp.asarray(labelled[kept]), classes[kept]
+        values, folds = field.alike_held_out()[rows], field.folds[rows]
         if (codes := _codes(field)) is None:
-            return cls(rows, xp.ones(1), xp.zeros(1))
-        values = field.held_out[rows]
+            return cls(values, folds, xp.ones(1), xp.zeros(1))
         squares = NeighborIndex.build(values).own_neighbors(NEAR_VALUES, probes=4)[1]
         shares = (values * codes[xp.asarray(classes)]).sum(axis=1)
         sizes = np.bincount(classes, minlength=len(codes))
@@ -48,7 +49,7 @@ class Oddity:
             (np.bincount(classes, each, len(codes)) + each.mean()) / (sizes + 1)
             for each in map(to_host, ((squares**0.5).mean(axis=1), shares))
         )
-        return cls(rows, xp.asarray(radii**0.5 + 1e-6), xp.asarray(heights))
+        return cls(values, folds, xp.asarray(radii**0.5 + 1e-6), xp.asarray(heights))
 
     def parts(self, field: Field, values: Array, fold: int | None = None) -> Array:
         """How far the values are from the fitted ones, and how far their best class falls short.
@@ -56,10 +57,10 @@ class Oddity:
         Each fold's model has values a little of its own, so a fold is compared with the others.
         """
         xp = namespace(values)
-        rows, k = self.rows, NEAR_VALUES
-        if fold is not None and len(others := rows[field.folds[rows] != fold]) >= k:
-            rows, k = others, max(1, round(k * len(others) / len(rows)))
-        index = NeighborIndex.build(field.held_out[rows], "exact")
+        fitted, k = self.values, NEAR_VALUES
+        if fold is not None and len(others := fitted[self.folds != fold]) >= k:
+            fitted, k = others, max(1, round(k * len(others) / len(fitted)))
+        index = NeighborIndex.build(fitted, "exact")
         classes, shares = _likeliest(field, values)
         distances = (index.query(values, k)[1] ** 0.5).mean(axis=1)
         return xp.stack([distances / self.radii[classes], self.heights[classes] - shares], axis=1)

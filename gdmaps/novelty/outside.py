@@ -15,7 +15,7 @@ NEAR_ROWS, NEAR_ANCHORS, PROBES = 10, 5, 4
 LOCAL = 0.8  # the power of the local reach that a distance is judged against
 ALONE = 3.0  # what one sign's surprise loses, in nats, for standing alone
 ABSENT = 5  # the sign of gaps and unseen labels
-DOUBTFUL, HALF_BELIEVED = 1.5, 3.0  # scores at which confidence starts to fall, and is halved
+HALF_BELIEVED = 1.6  # the score at which confidence is capped halfway to the prior
 TOWARDS_A_TIE = 0.95
 
 
@@ -27,10 +27,13 @@ class Signs:
     1, 2. `Oddity.parts`, or 0 without one;
     3 to 6. `Envelope.parts`.
 
-    reaches : that distance for each of the first distinct rows, the *anchors*, when held out
-    in_sample : what to add to the signs of the first `sampled` rows, which shaped the components
+    held, reaches : the signs of the first distinct rows, the *anchors*, and that distance, when
+        they were held out
+    in_sample : what to add to the signs of the other rows below `sampled`, which also shaped the
+        components
     """
 
+    held: Array
     reaches: Array
     oddity: Oddity | None
     envelope: Envelope
@@ -52,7 +55,10 @@ class Signs:
         distance = reach(geometry.index, rows.points, own) / usual
         rest = self.envelope.parts(rows.X, projection.warp, projection.basis)
         signs = xp.concatenate([distance[:, None], odd, rest], axis=1)
-        return signs + (is_twin & (rows.twins < self.sampled))[:, None] * self.in_sample
+        signs += (is_twin & (rows.twins < self.sampled))[:, None] * self.in_sample
+        anchored = xp.flatnonzero(is_twin & (rows.twins < len(self.held)))
+        signs[anchored] = self.held[rows.twins[anchored]]
+        return signs
 
 
 @dataclass(frozen=True)
@@ -88,10 +94,10 @@ class Outside:
             return p
         signs = self.signs.of(geometry, field, rows, values)
         signs[:, ABSENT] = 0
-        excess = (self.total(signs) / self.threshold - DOUBTFUL).clip(0, 1e6)
-        belief = (1 - lost**2) / (1 + (excess / (HALF_BELIEVED - DOUBTFUL)) ** 2)
+        excess = (self.total(signs) / self.threshold - 1).clip(0)
+        belief = (1 - lost**2) / (1 + excess / (HALF_BELIEVED - 1))
         far = namespace(p).flatnonzero(belief < 1)
-        p[far] = towards(self.prior, p[far], 1 - belief[far])
+        p[far] = capped(p[far], self.prior, belief[far])
         return p
 
     def blind_to_gaps(self) -> "Outside":
@@ -139,16 +145,19 @@ def usual_reach(anchors: NeighborIndex, reaches: Array, points: Array, own: Arra
     return reaches.mean() * (local + 1e-3) ** LOCAL
 
 
-def towards(prior: Array, p: Array, doubt: Array) -> Array:
-    """Probabilities of classes or of labels, each row moved by its doubt towards the prior.
+def capped(p: Array, prior: Array, belief: Array) -> Array:
+    """Probabilities of classes or of labels, moved towards the prior as far as a cap requires.
 
-    They stop short of the point at which another answer would become the likeliest.
+    The cap on the likeliest answer lies between its prior, at belief 0, and certainty, at 1. They
+    stop short of the point at which another answer would become the likeliest.
     """
     xp = namespace(p)
     pairs = p[:, None] if prior.ndim == 1 else xp.stack([1 - p, p], axis=2)
     likeliest, prior = pairs.argmax(axis=2)[:, :, None], xp.broadcast_to(prior, pairs.shape)
-    lead = xp.take_along_axis(pairs, likeliest, 2) - pairs
-    lag = (prior - xp.take_along_axis(prior, likeliest, 2)).clip(0)
+    top, usual = (xp.take_along_axis(each, likeliest, 2) for each in (pairs, prior))
+    room = belief[:, None, None] * (1 - usual)
+    step = 1 - room / xp.maximum(top - usual, room + 1e-300)
+    lead, lag = top - pairs, (prior - usual).clip(0)
     tie = xp.where(lag > 0, lead / (lead + lag + 1e-300), 1).min(axis=2, keepdims=True)
-    pairs = pairs + xp.minimum(doubt[:, None, None], TOWARDS_A_TIE * tie) * (prior - pairs)
+    pairs = pairs + xp.minimum(step * (top > usual), TOWARDS_A_TIE * tie) * (prior - pairs)
     return pairs[:, 0] if pairs.shape[1] == 1 else pairs[:, :, 1]

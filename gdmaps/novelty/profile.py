@@ -7,6 +7,7 @@ import numpy as np
 from gdmaps.compute.arrays import Array, Matrix
 from gdmaps.compute.device import blocks, dense, namespace, to_host
 from gdmaps.compute.threads import parallel
+from gdmaps.inputs.labels import Kin
 from gdmaps.inputs.roles import first_columns
 from gdmaps.inputs.rows import Rows
 
@@ -30,7 +31,7 @@ class Profile:
     rows: float
 
     @classmethod
-    def fit(cls, matrix: Matrix, rows: Rows, weights: np.ndarray) -> "Profile":
+    def fit(cls, matrix: Matrix, rows: Rows, weights: np.ndarray, kin: Kin) -> "Profile":
         """Of the input rows, each as often as it is weighted, in no order of theirs."""
         used = rows.distinct >= 0
         totals = np.bincount(rows.distinct[used], weights[used])
@@ -39,6 +40,8 @@ class Profile:
         marks = (np.arange(size) + 0.5) * totals.sum() / size
         source = rows.source[np.searchsorted(np.cumsum(totals), marks)]
         worth = min(size, float(weights.sum() ** 2 / (weights @ weights)))
+        if kin.families is not None:
+            worth *= len(np.unique(kin.families)) / len(kin.families)
         return cls.of(first_columns(matrix[source], rows.roles.shown), None, worth)
 
     @classmethod

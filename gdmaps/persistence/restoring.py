@@ -128,12 +128,12 @@ def _outside(saved: _Saved) -> Outside | Distant:
     if "discarded" in saved["outside/parts"]:
         discarded = Discarded(*saved.take("discarded", "mean weights gram"))
     if "oddity" in saved["outside/parts"]:
-        oddity = Oddity(*saved.take("oddity", "rows radii heights"))
+        oddity = Oddity(*saved.take("oddity", "values folds radii heights"))
     ranges = saved.take("envelope", "low high gaps labels owners unseen length")
     low, high, gaps, known, owners, unseen, length = ranges
     envelope = Envelope(low, high, gaps, known, owners, unseen, length, discarded)
-    reaches, *in_sample = saved.take("outside", "reaches in_sample sampled")
-    signs = Signs(reaches, oddity, envelope, *in_sample)
+    held, reaches, *in_sample = saved.take("outside", "held reaches in_sample sampled")
+    signs = Signs(held, reaches, oddity, envelope, *in_sample)
     pooled, threshold, classes, labels = saved.take(
         "outside", "pooled threshold class_shares label_shares"
     )

@@ -156,6 +156,7 @@ def _outside(outside: Outside | Distant) -> Entries:
         threshold=outside.threshold,
         class_shares=prior if prior is not None and prior.ndim == 1 else None,
         label_shares=prior if prior is not None and prior.ndim == 2 else None,
+        held=signs.held,
         reaches=signs.reaches,
         sampled=signs.sampled,
         in_sample=signs.in_sample,
