@@ -41,6 +41,10 @@ def main() -> None:
             "switch_off.run", folder(), folder("mixed"), options.cap, options.only
         ),
         "leaks": lambda: call("honesty.leaks", folder()),
+        "verdicts": lambda: call("claims.verdicts"),
+        "intervals": lambda: call("claims.intervals"),
+        "new-rows": lambda: call("claims.new_rows", folder()),
+        "small-fits": lambda: call("claims.small_fits"),
         "robustness": lambda: call("honesty.robustness", folder()),
         "explanations": lambda: call("honesty.explanations", folder()),
         "subspace": lambda: call("linear.subspace", folder()),

@@ -82,7 +82,7 @@ def robustness(folder: Path) -> None:
 
 
 def explanations(folder: Path) -> None:
-    """Classes hidden inside the labels, classes never seen, and flipped labels."""
+    """Classes hidden inside the labels, and flipped labels."""
     header("fitted on odd against even", "ten-class error", "UMAP's")
     for name in ("mnist", "fashion_mnist", "pendigits"):
         data = from_file(folder / f"{name}.npz")
@@ -91,16 +91,6 @@ def explanations(folder: Path) -> None:
             name,
             *(neighbour_loss(data, *fit_and_place(m, replace(data, y=parity))) for m in models),
         )
-
-    header("one class withheld", "mean AUC of the outside score", "lowest")
-    for name in ("optdigits", "pendigits"):
-        data, areas = from_file(folder / f"{name}.npz"), []
-        for withheld in np.unique(data.y):
-            model = ours("picture", data.task).fit(
-                data.X[data.y != withheld], data.y[data.y != withheld]
-            )
-            areas.append(roc_auc_score(data.y_new == withheld, model.outside_score(data.X_new)))
-        row(name, np.mean(areas), min(areas))
 
     data, r = from_file(folder / "optdigits.npz"), np.random.default_rng(0)
     flipped = r.permutation(len(data.y)) < len(data.y) // 20

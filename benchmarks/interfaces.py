@@ -56,6 +56,7 @@ def _jobs(data: Split, folder: Path) -> dict[str, Any]:
         "predict_proba": lambda: model.predict_proba(new),
         "gradients": lambda: model.gradients(new),
         "outside_score": lambda: model.outside_score(new),
+        "drift": lambda: explain.drift(model, new),
         "local_importances": lambda: explain.local_importances(model, new),
         "class_importances": lambda: explain.class_importances(model, new),
         "column_directions": lambda: explain.column_directions(model, new),

@@ -1,9 +1,12 @@
+import warnings
+
 import anndata
 import numpy as np
 import pytest
 import scanpy as sc
 import scipy.sparse as sp
 from scores import assert_same
+from sklearn.decomposition import PCA
 
 import gdmaps
 from gdmaps.anndata import embed, map_query
@@ -80,3 +83,27 @@ def test_the_columns_of_a_representation_share_a_unit(case, tmp_path, capsys):
     cells.write_h5ad(tmp_path / "cells.h5ad")
     line = f"embed {tmp_path}/cells.h5ad --target kind --use-rep X_pca --out {tmp_path}/out.csv"
     assert main(line.split()) == 0 and "kept their own units" in capsys.readouterr().out
+
+
+def test_a_query_with_components_of_its_own_is_warned_of(cells):
+    reference, query = cells[:400].copy(), cells[400:].copy()
+    components = PCA(20, random_state=0)
+    reference.obsm["X_pca"] = components.fit_transform(reference.X)
+    model = embed(reference, "bulk_labels", use_rep="X_pca")
+    query.obsm["X_pca"] = components.transform(query.X)
+    with warnings.catch_warnings(action="error", category=UserWarning):
+        map_query(query, model)
+        map_query(reference, model)
+    query.obsm["X_pca"] = components.fit_transform(query.X)
+    with pytest.warns(UserWarning, match="need one basis"):
+        map_query(query, model)
+
+
+def test_a_query_that_differs_is_told_of(case, capsys):
+    cells = anndata.AnnData(case.X, {"kind": np.array(["a", "b"])[case.y]})
+    model = embed(cells[:200].copy(), "kind")
+    map_query(query := cells[200:].copy(), model)
+    assert capsys.readouterr().out == ""
+    query.X = query.X + 3 * np.eye(5)[3]
+    map_query(query, model)
+    assert "'3' is higher" in capsys.readouterr().out

@@ -284,3 +284,33 @@ def test_a_wild_target_is_named_by_its_row_in_the_file(table, run):
     table.assign(t=np.where(table.index == 4, 52341.5, table.a)).to_csv("in.csv", index=False)
     said = run("embed in.csv --target t --out out.csv")
     assert said.count("wild value") == 1 and "52341.5 in row 6." in said
+
+
+def test_apply_tells_of_drift_and_scores_itself(table, run, case):
+    table = table.assign(amount=(1000 * table.a + 5000).round())
+    options = {"sep": ";", "decimal": ",", "index": False}
+    table[:200].to_csv("in.csv", **options)
+    run("embed in.csv --target kind --drop amount --out out.csv --save classes")
+    run("embed in.csv --target amount --drop kind --out out.csv --save numbers")
+
+    def applied(model, frame):
+        frame.to_csv("new.csv", **options)
+        return run(f"apply {model} new.csv --out out.csv")
+
+    new = table[200:]
+    said = applied("classes", new.assign(kind=new.kind.str.lower().replace("na", "NA")))
+    wrong = np.mean(result().predicted.to_numpy() != new.kind)
+    assert "Scored against 'kind' in 100 rows" in said and f"error rate {wrong:.3f}" in said
+    assert "differ" not in said
+    said = applied("numbers", new.assign(amount=new.amount + 2000, c=new.c + 2))
+    assert "skill 0.00 (the fit's was 1.00)" in said and "'c' is higher" in said
+    assert "Scored" not in applied("classes", new.drop(columns="kind"))
+    assert "Scored" not in applied("classes", new.assign(kind=""))
+    assert "100 row(s) are of a class that" in applied("classes", new.assign(kind="Asia"))
+    assert "were not scored" in applied("numbers", new.assign(amount="unknown"))
+
+
+def test_noise_gets_no_top_columns(table, run, case):
+    table.assign(kind=case.r.permutation(table.kind)).to_csv("in.csv", index=False)
+    said = run("embed in.csv --target kind --out out.csv --png p.png")
+    assert "cannot be predicted" in said and "Top columns" not in said

@@ -176,12 +176,12 @@ def test_a_new_row_of_a_layout_climbs_its_neighbours_density(known):
         centre = shares @ points
         likeness = (points - centre) @ (point - centre)
         variance = shares @ likeness**2
-        most = 1.5 * np.sqrt(K / variance)
+        most = 1.7 * np.sqrt(K / variance)
         steps = min(np.sum((point - centre) ** 2) / variance, most) * likeness
-        values = shown - shares @ shown
+        values = (shown - shares @ shown) * known.gain / known.reach
         steps -= 0.7 * values * (shares @ (steps * values)) / (shares @ values**2 + 1e-8)
         row += (shares * steps) @ Z
-    assert_allclose(model.transform(known.Q), placed, atol=2e-3)
+    assert_allclose(model.transform(known.Q), placed, atol=1e-5)
 
 
 @pytest.mark.parametrize(("outputs", "roughness"), [(1, 0.1), (3, 0.8)])

@@ -7,7 +7,7 @@ from gdmaps.graph.weights import Edges, edge_squares
 
 AROUND = 9  # the other rows that the eye takes in with one
 LEEWAY = 0.3  # by how many radii of a neighbourhood a row's value may differ from that shown
-SCATTER = 1.5  # how far new rows spread among their neighbours, at most
+SCATTER = 1.7  # how far new rows spread among their neighbours, at most
 HELD_BACK = 0.7  # of the part of that step which changes the value shown around them
 
 

@@ -52,8 +52,10 @@ def chance_shares(seen: Observations, X: Matrix, roles: Roles) -> np.ndarray:
 def _chances(X: np.ndarray, roles: Roles, count: float) -> np.ndarray | None:
     """The chances of rows drawn column by column. None if `count` such rows would all differ."""
     rng, chances = np.random.default_rng(0), np.full(LEVEL_ROWS, 1 - 1e-9)
-    for owner in np.unique(roles.owners[: roles.shown]):
-        columns = np.flatnonzero(roles.owners == owner)
+    order = np.argsort(roles.owners, kind="stable")
+    for columns in np.split(order, 1 + np.flatnonzero(np.diff(roles.owners[order]))):
+        if columns[0] >= roles.shown:  # a flag only repeats what its column says
+            continue
         values = X[:, columns].astype(np.float64) @ (1.0 + np.arange(len(columns)))
         levels, level, sizes = np.unique(values, return_inverse=True, return_counts=True)
         shares = sizes / len(X)

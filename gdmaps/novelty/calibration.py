@@ -19,10 +19,12 @@ from gdmaps.inputs.rows import Rows
 from gdmaps.inputs.warp import Warp
 from gdmaps.novelty.envelope import Envelope
 from gdmaps.novelty.oddity import Oddity
-from gdmaps.novelty.outside import Outside, Signs, reach, usual_reach
+from gdmaps.novelty.outside import GEOMETRIC, Outside, Signs, reach, usual_reach
 
 FLAGGED = 0.05
-HELD_ROWS, CHECKED_ROWS = 800, 64
+HELD_ROWS, CHECKED_ROWS = 1600, 64
+COSTLY = 2**22  # entries of the sample
+LEAST_THRESHOLD = 0.3  # for rows that are all alike, as those of a full grid are
 KNOTS, FAR_SURPRISE = 12, 100.0
 # The least that each sign must grow by for a nat of surprise. It sets the scale of a sign that no
 # held-out row shows, and keeps rounding from counting.
@@ -41,7 +43,9 @@ def calibrate(
 ) -> Outside:
     """Hold out the first distinct rows, which are a random sample, and measure their signs."""
     xp, sample, projection = namespace(rows.points), head(rows.X), geometry.projection
-    held, h = min(HELD_ROWS, len(rows.points)), projection.warp(sample).astype(rows.points.dtype)
+    h, held = projection.warp(sample).astype(rows.points.dtype), min(HELD_ROWS, sample.shape[0])
+    if h.size > COSTLY:  # two folds' components are all that the fit can afford
+        held = min(held, 2 * sample.shape[0] // N_FOLDS)
     signs, reaches = _signs_held_out(rows, geometry.index, h, kin, held, rng)
     oddity = None if field is None else Oddity.of(field)
     if field is not None and oddity is not None:
@@ -57,7 +61,7 @@ def calibrate(
         first = xp.arange(min(held, CHECKED_ROWS))
         again = Located(rows.X[first], rows.points[first], first, xp.ones(len(first)))
         shift = xp.median(signs[first] - measured.of(geometry, None, again, None), axis=0)
-        shift *= xp.asarray([1, 0, 0, 1, 0, 0, 0])
+        shift *= xp.asarray(GEOMETRIC)
         # Components of m rows discard less of those, and more of others, by one multiple of 1 / m.
         # So a ninth of the gap is owed to the fifth of the rows that the folds' components lacked.
         excess = xp.zeros_like(shift)
@@ -117,8 +121,9 @@ def _held_out(
         rows.X[own],
         rows.points[own],
     )
+    seen = h[fitted]
     if basis is not None and len(fitted) > 2:
-        axes = principal_axes(h[fitted], basis.shape[1], rng)
+        axes = principal_axes(seen, basis.shape[1], rng)
         left, _, right = np.linalg.svd(to_host(axes.T @ basis), full_matrices=False)
         scores = h @ axes.astype(h.dtype)
         scores = (scores[own] - scores[fitted].mean(axis=0)) @ xp.asarray(left @ right)
@@ -126,7 +131,7 @@ def _held_out(
     for code in np.flatnonzero(rows.roles.coded).tolist():  # a label of these rows alone is unseen
         X, labels = dense(X), to_host(dense(rows.X)[:, code])
         X[:, code] *= xp.asarray(np.isin(labels[to_host(own)], labels[kept]))
-    envelope = Envelope.of(rows.X[fitted], h[fitted], warp, basis, rows.roles)
+    envelope = Envelope.of(rows.X[fitted], seen, warp, basis, rows.roles)
     return points, envelope.parts(X, warp, basis)
 
 
@@ -148,7 +153,7 @@ def _scaled(measured: Signs, weights: np.ndarray, prior: Array | None) -> Outsid
     # A new row is one more among them, so it passes the k-th of m in m + 1 - k cases of m + 1.
     level = np.array([(1 - FLAGGED) * (1 + 1 / len(found))])
     threshold = float(_quantiles(to_host(outside.total(measured.held)), weights, level)[0])
-    return replace(outside, threshold=max(1.0, 1.000001 * threshold))
+    return replace(outside, threshold=max(LEAST_THRESHOLD, 1.000001 * threshold))
 
 
 def _quantiles(values: np.ndarray, weights: np.ndarray, levels: np.ndarray) -> np.ndarray:

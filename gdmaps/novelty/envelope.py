@@ -42,7 +42,7 @@ class Discarded:
         xp, weighted = namespace(basis), h * self.weights
         scores = h @ basis - self.mean @ basis
         scores = xp.concatenate([scores, xp.ones_like(scores[:, :1])], axis=1)
-        cross = xp.concatenate([weighted @ basis, (weighted @ self.mean)[:, None]], axis=1)
+        cross = xp.concatenate([weighted @ basis, weighted @ self.mean[:, None]], axis=1)
         squares = (h * h) @ self.weights + ((scores @ self.gram - 2 * cross) * scores).sum(axis=1)
         return xp.log1p(squares.clip(0))
 

@@ -15,6 +15,7 @@ NEAR_ROWS, NEAR_ANCHORS, PROBES = 10, 5, 4
 LOCAL = 0.8  # the power of the local reach that a distance is judged against
 ALONE = 3.0  # what one sign's surprise loses, in nats, for standing alone
 ABSENT = 5  # the sign of gaps and unseen labels
+GEOMETRIC = (True, False, False, True, False, False, False)  # the signs from the input geometry
 HALF_BELIEVED = 1.6  # the score at which confidence is capped halfway to the prior
 TOWARDS_A_TIE = 0.95
 
@@ -87,16 +88,18 @@ class Outside:
     ) -> Array:
         """Probabilities, nearer to the prior as rows lie farther outside.
 
-        A gap may be in a column that does not matter. So gaps count here by the share of the
-        importance that is `lost` with them, and not as a sign.
+        A gap or a new label may be in a column that does not matter. So neither counts here as a
+        sign, nor does the distance that it makes. Gaps count by the importance `lost` with them.
         """
         if self.prior is None:
             return p
         signs = self.signs.of(geometry, field, rows, values)
+        xp, absent = namespace(p), self.surprise(signs)[:, ABSENT, None] > ALONE
         signs[:, ABSENT] = 0
+        signs = xp.where(absent & xp.asarray(GEOMETRIC), self.surprise.fill, signs)
         excess = (self.total(signs) / self.threshold - 1).clip(0)
         belief = (1 - lost**2) / (1 + excess / (HALF_BELIEVED - 1))
-        far = namespace(p).flatnonzero(belief < 1)
+        far = xp.flatnonzero(belief < 1)
         p[far] = capped(p[far], self.prior, belief[far])
         return p
 
