@@ -131,3 +131,9 @@ def test_new_rows_scatter_as_fitted_rows_do(case, target):
         for Z in (model.embedding_[:800], model.transform(X[1600:]))
     )
     assert 0.7 < new / fitted < 1.25  # a mean of neighbours gives 0.3 to 0.6
+
+
+def test_a_row_of_gaps_is_flagged_though_the_medians_are_a_fitted_row(case):
+    X = 1.0 * (case.r.random((600, 5)) < 0.3)
+    model = fit(X, X[:, 0] + case.r.normal(size=600))
+    assert model.outside_score(np.zeros((1, 5))) < 1 < model.outside_score(np.full((1, 5), np.nan))

@@ -55,8 +55,9 @@ def fit_field(
         def train(fold: int) -> Training:
             part, seen_rows = evidence, sample
             if fold < N_FOLDS:  # components suit their own rows better than new ones
-                part, others = evidence.only(left_out != fold), fold_of[: sample.shape[0]] != fold
-                seen_rows = sample[namespace(sample).asarray(np.flatnonzero(others))]
+                others = np.flatnonzero(fold_of != fold)[: sample.shape[0]]
+                part = evidence.only(left_out != fold)
+                seen_rows = rows.X[namespace(sample).asarray(others)]
             return Training.of(link, rows, seen_rows, part, rescale, rngs[fold])
 
         return list(each(train, without))

@@ -19,7 +19,7 @@ from gdmaps.inputs.rows import Rows
 from gdmaps.inputs.warp import Warp
 from gdmaps.novelty.envelope import Envelope
 from gdmaps.novelty.oddity import Oddity
-from gdmaps.novelty.outside import GEOMETRIC, Outside, Signs, reach, usual_reach
+from gdmaps.novelty.outside import DISCARDED, GEOMETRIC, Outside, Signs, reach, usual_reach
 
 FLAGGED = 0.05
 HELD_ROWS, CHECKED_ROWS = 1600, 64
@@ -51,7 +51,7 @@ def calibrate(
     if field is not None and oddity is not None:
         for fold in xp.unique(field.folds[:held]).tolist():
             own = xp.flatnonzero(field.folds[:held] == fold)
-            signs[own, 1:3] = oddity.parts(field, field.alike_held_out()[own], fold)
+            signs[own, 1:DISCARDED] = oddity.parts(field, field.alike_held_out()[own], fold)
 
     envelope = Envelope.of(sample, h, projection.warp, projection.basis, rows.roles)
     measured = Signs(
@@ -65,7 +65,8 @@ def calibrate(
         # Components of m rows discard less of those, and more of others, by one multiple of 1 / m.
         # So a ninth of the gap is owed to the fifth of the rows that the folds' components lacked.
         excess = xp.zeros_like(shift)
-        excess[3] = shift[3] / (2 * N_FOLDS - 1) * (sample.shape[0] > 2 * projection.width)
+        if sample.shape[0] > 2 * projection.width:
+            excess[DISCARDED] = shift[DISCARDED] / (2 * N_FOLDS - 1)
         measured, signs = replace(measured, in_sample=shift - excess), signs - excess
     used = record.distinct >= 0
     weights = truncated(np.bincount(record.distinct[used], record.weights[used]))[:held]
@@ -88,7 +89,7 @@ def _signs_held_out(
 
     def hold_out(fold: int) -> None:
         own = members[fold]
-        points[own], signs[own, 3:] = _held_out(rows, h, folds != fold, own, rngs[fold])
+        points[own], signs[own, DISCARDED:] = _held_out(rows, h, folds != fold, own, rngs[fold])
         reaches[own] = reach(others(index, fold), points[own], own)
 
     run_all(hold_out, members)
@@ -116,12 +117,8 @@ def _held_out(
     Principal components bend towards their own rows. So they are found again, and turned to match.
     """
     xp, warp, basis = namespace(rows.points), rows.projection.warp, rows.projection.basis
-    fitted, X, points = (
-        xp.asarray(np.flatnonzero(kept[: h.shape[0]])),
-        rows.X[own],
-        rows.points[own],
-    )
-    seen = h[fitted]
+    fitted = xp.asarray(np.flatnonzero(kept[: h.shape[0]]))
+    seen, X, points = h[fitted], rows.X[own], rows.points[own]
     if basis is not None and len(fitted) > 2:
         axes = principal_axes(seen, basis.shape[1], rng)
         left, _, right = np.linalg.svd(to_host(axes.T @ basis), full_matrices=False)

@@ -14,9 +14,9 @@ from gdmaps.novelty.oddity import Oddity
 NEAR_ROWS, NEAR_ANCHORS, PROBES = 10, 5, 4
 LOCAL = 0.8  # the power of the local reach that a distance is judged against
 ALONE = 3.0  # what one sign's surprise loses, in nats, for standing alone
-ABSENT = 5  # the sign of gaps and unseen labels
+DISCARDED, ABSENT = 3, 5  # the envelope's first sign; that of gaps and unseen labels
 GEOMETRIC = (True, False, False, True, False, False, False)  # the signs from the input geometry
-HALF_BELIEVED = 1.6  # the score at which confidence is capped halfway to the prior
+HALF_BELIEVED = 2.0  # nats past the threshold, at which confidence is capped halfway to the prior
 TOWARDS_A_TIE = 0.95
 
 
@@ -58,7 +58,10 @@ class Signs:
         signs = xp.concatenate([distance[:, None], odd, rest], axis=1)
         signs += (is_twin & (rows.twins < self.sampled))[:, None] * self.in_sample
         anchored = xp.flatnonzero(is_twin & (rows.twins < len(self.held)))
-        signs[anchored] = self.held[rows.twins[anchored]]
+        held = self.held[rows.twins[anchored]]
+        # A gap reads as the median, so it can make a row the twin of one that had none.
+        held[:, ABSENT] = xp.maximum(held[:, ABSENT], signs[anchored, ABSENT])
+        signs[anchored] = held
         return signs
 
 
@@ -97,8 +100,8 @@ class Outside:
         xp, absent = namespace(p), self.surprise(signs)[:, ABSENT, None] > ALONE
         signs[:, ABSENT] = 0
         signs = xp.where(absent & xp.asarray(GEOMETRIC), self.surprise.fill, signs)
-        excess = (self.total(signs) / self.threshold - 1).clip(0)
-        belief = (1 - lost**2) / (1 + excess / (HALF_BELIEVED - 1))
+        excess = (self.total(signs) - self.threshold).clip(0)
+        belief = (1 - lost**2) / (1 + excess / HALF_BELIEVED)
         far = xp.flatnonzero(belief < 1)
         p[far] = capped(p[far], self.prior, belief[far])
         return p
@@ -130,9 +133,8 @@ class Distant:
         own = index.own_neighbors(k := min(2, n - 1), xp.arange(min(n, 1000)), probes=16)[1]
         distances = index.query(rows.points, k + 1, probes=16)[1] ** 0.5
         fitted, new = distances[:, 1:].mean(axis=1), distances[:, :-1].mean(axis=1)
-        return (rows.share * fitted + (1 - rows.share) * new) / xp.quantile(
-            (own**0.5).mean(axis=1), 0.99
-        )
+        usual = xp.quantile((own**0.5).mean(axis=1), 0.99)
+        return (rows.share * fitted + (1 - rows.share) * new) / usual
 
 
 def reach(index: NeighborIndex, points: Array, own: Array) -> Array:
