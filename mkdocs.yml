@@ -14,6 +14,7 @@ nav:
   - Scale, GPU and Dask: scale.md
   - Limits: limits.md
   - The method: method.md
+  - How claims are made: claims.md
   - Theory: theory.md
   - Benchmarks: benchmarks.md
   - API: api.md
