@@ -124,8 +124,8 @@ class FieldEstimator(_InMemory, auto_wrap_output_keys=None):  # type: ignore[cal
     def predict_proba(self, X: Any) -> Any:
         """The probability of each of `classes_`, or of each label. A regression has none.
 
-        As a row's `outside_score` rises past 1, its confidence is capped ever nearer to the
-        class's overall share.
+        As a row's `outside_score` rises past 1, or with two classes past about 2, its confidence is
+        capped ever nearer to the class's overall share.
 
         Parameters
         ----------

@@ -17,6 +17,8 @@ ALONE = 3.0  # what one sign's surprise loses, in nats, for standing alone
 DISCARDED, ABSENT = 3, 5  # the envelope's first sign; that of gaps and unseen labels
 GEOMETRIC = (True, False, False, True, False, False, False)  # the signs from the input geometry
 HALF_BELIEVED = 2.0  # nats past the threshold, at which confidence is capped halfway to the prior
+# Among several classes, a row just outside is often of a new one. Of two, it is seldom of a third.
+YES_OR_NO_GRACE = 4.0  # nats
 TOWARDS_A_TIE = 0.95
 
 
@@ -100,7 +102,8 @@ class Outside:
         xp, absent = namespace(p), self.surprise(signs)[:, ABSENT, None] > ALONE
         signs[:, ABSENT] = 0
         signs = xp.where(absent & xp.asarray(GEOMETRIC), self.surprise.fill, signs)
-        excess = (self.total(signs) - self.threshold).clip(0)
+        grace = YES_OR_NO_GRACE * (self.prior.shape[-1] == 2)
+        excess = (self.total(signs) - self.threshold - grace).clip(0)
         belief = (1 - lost**2) / (1 + excess / HALF_BELIEVED)
         far = xp.flatnonzero(belief < 1)
         p[far] = capped(p[far], self.prior, belief[far])
