@@ -7,10 +7,9 @@ import numpy as np
 from scipy.special import bdtrc
 
 from gdmaps.compute.lazy import is_lazy
-from gdmaps.compute.threads import threads
 from gdmaps.errors import InputError, Parameter
 from gdmaps.explain.comparing import Change, changes
-from gdmaps.explain.opening import on_cpu, rows_of
+from gdmaps.explain.opening import opened, rows_of
 from gdmaps.novelty.calibration import FLAGGED
 from gdmaps.novelty.outside import Outside
 
@@ -112,20 +111,17 @@ def drift(model: Any, X: Any) -> Drift:
     >>> bool(drift(model, X[300:])), drift(model, X[300:] + [0, 1, 0]).columns
     (False, ('x1',))
     """
-    fitted = on_cpu(model)
-    if is_lazy(X):
-        raise InputError(
-            Parameter("X"), " is a Dask collection. Pass a computed sample of its rows."
-        )
-    most = int(np.clip(COMPARED_ENTRIES // fitted.space.schema.count, 2000, MOST_COMPARED))
-    if len(shape := np.shape(X)) == 2 and shape[0] > most:
-        X = rows_of(X, np.sort(np.random.default_rng(0).permutation(shape[0])[:most]))
-    with threads(model.n_jobs):
+    with opened(model) as fitted:
+        if is_lazy(X):
+            raise InputError(
+                Parameter("X"), " is a Dask collection. Pass a computed sample of its rows."
+            )
+        most = int(np.clip(COMPARED_ENTRIES // fitted.space.schema.count, 2000, MOST_COMPARED))
+        if len(shape := np.shape(X)) == 2 and shape[0] > most:
+            X = rows_of(X, np.sort(np.random.default_rng(0).permutation(shape[0])[:most]))
         matrix = fitted.space.read(X)
-        found, outside = (
-            changes(fitted.space, X, matrix),
-            int((fitted.outside_score(matrix) > 1).sum()),
-        )
+        found = changes(fitted.space, X, matrix)
+        outside = int((fitted.outside_score(matrix) > 1).sum())
     n = matrix.shape[0]
     many = isinstance(fitted.outside, Outside) and bdtrc(outside - 1, n, MANY_OUTSIDE) < 1e-3
     return Drift(found, n, outside / n, bool(many), fitted.space.profile is not None)

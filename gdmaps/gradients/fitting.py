@@ -123,7 +123,7 @@ def custom_field(
     seen, kin, classes = evidence.seen, evidence.kin, evidence.target.classes
     folds = seen.folds(n, kin)
     if classes is not None:
-        seen = replace(seen, y=np.eye(len(classes))[seen.y])
+        seen = replace(seen, y=evidence.target.as_response(seen.y))
     link, z = Outputs.of(seen.y, robust=False), verbatim(rows.X)
     labels = replace(seen.labels(link.encode(seen.y), n, kin), folds=folds)
     regressor = CrossFitted.fit(estimator, z, seen, folds, link)
