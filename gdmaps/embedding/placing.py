@@ -58,7 +58,7 @@ def set_apart(
     squared = offset @ offset.swapaxes(1, 2)
     steps = around @ offset.swapaxes(1, 2) + squared
     variance = shares @ steps**2 + 1e-300
-    steps *= xp.minimum(squared / variance, most * (shares.shape[2] / variance) ** 0.5)
+    steps = steps / variance**0.5 * xp.minimum(squared / variance**0.5, most * near.shape[1] ** 0.5)
     if shown is not None:  # a row was placed where its own value is shown, and should stay there
         values = shown[edges.neighbors] - shares @ shown[edges.neighbors]
         change = shares @ (steps * values)

@@ -100,7 +100,7 @@ class Envelope:
         low, high, missing = self.low[columns], self.high[columns], xp.isnan(values)
         excess = xp.where(missing, 0, xp.maximum(low - values, values - high))
         # Leaving a constant column counts as much as leaving another by nearly two spans.
-        spans = xp.where(high > low, high - low, excess / (np.e - 1) + 1e-300)
+        spans = xp.where(high > low, high - low, excess / np.expm1(1) + 1e-300)
         beyond, absent = xp.zeros(n), xp.zeros(n)
         if len(rows):
             beyond += xp.bincount(rows, xp.log1p(excess / spans) ** 2, n) ** 0.5
