@@ -223,7 +223,7 @@ def importances(model: Any, X: Any = None, *, top: int = 12, ax: Axes | None = N
     ax.set_yticks(range(len(leading)), [_short(name) for name in leading], **_TEXT)
     ax.invert_yaxis()
     ax.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-    ax.set_xlabel("share of the target's squared gradient")
+    ax.set_xlabel("share of the change in predictions")
     ax.spines[["top", "right"]].set_visible(False)
     return ax
 

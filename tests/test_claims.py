@@ -206,7 +206,10 @@ def test_without_skill_nothing_names_drivers_or_doubtful_labels(case):
     assert not len(explain.likely_mislabels(model).rows)
     assert "No column" in plot.importances(model).texts[0].get_text()
     page = explain.report(model, case.X).html
-    assert '"overall":[]' in page and '"doubts":[]' in page and '"top":[]' in page
+    assert '"overall":[]' in page and '"doubts":[]' in page and '"reasons":[]' in page
+    assert explain.reasons(model, case.X).isna().all(axis=None)
+    assert not explain.effects(model, case.X, 0).effect.any()
+    assert np.ptp(explain.contributions(model, case.X).to_numpy(), axis=1).max() < 1e-12
     assert len(predictions(model)["predicted"]) == 300
 
 

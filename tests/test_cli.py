@@ -48,23 +48,25 @@ def test_embed_writes_everything_and_apply_agrees(table, run, tmp_path):
         tmp_path / "r.html"
     ).read_text()
     fitted, picture = result(), ["picture_1", "picture_2"]
-    assert list(fitted) == [
-        "row",
-        "kind",
-        *picture,
-        "diffusion_1",
-        "diffusion_2",
-        "diffusion_3",
-        "predicted",
-        "confidence",
-    ]
+    told = ["predicted", "confidence", "probability_EU", "probability_NA", "doubt", "segment"]
+    why = ["reason_1", "reason_2", "reason_3"]
+    diffusion = ["diffusion_1", "diffusion_2", "diffusion_3"]
+    assert list(fitted) == ["row", "kind", *picture, *diffusion, *told, *why]
+    own = np.where(fitted.kind == "EU", fitted.probability_EU, fitted.probability_NA)
+    assert_same(fitted.doubt, 1 - 2 * own, 1e-6)
+    assert all(name in said for name in fitted.segment) and "labels look wrong" in said
+    towards_na = fitted.reason_1.str.fullmatch(r"a = \S+ \(\+.*")
+    assert "probability of 'NA'" in said and (towards_na == (table.a < 0)).mean() > 0.95
     library = gdmaps.GradientLayout(random_state=0).fit_transform(table.iloc[:, :-1], table.kind)
     assert_same(fitted[picture], library, 1e-4)
 
     table.iloc[:40, -2::-1].rename(columns=str.upper).assign(extra=1).to_csv("new.csv", index=False)
     run("apply m new.csv --out new-out.csv --png new.png")
     assert_same(result("new-out.csv")[picture], fitted[picture][:40], 1e-4)
-    assert result("new-out.csv").predicted.equals(fitted.predicted[:40])
+    same = ["predicted", "segment", *why]
+    assert result("new-out.csv")[same].equals(fitted[same][:40])
+    run("apply m new.csv --out new-out.csv --reasons 0")
+    assert list(result("new-out.csv"))[-2:] == ["outside", "segment"]
     table.drop(columns=["b", "d"]).to_csv("new.csv", index=False)
     assert "new.csv: there is no column 'b', 'd'" in run("apply m new.csv --out x.csv", 1)
 
@@ -94,7 +96,7 @@ def test_ids_groups_blanks_and_formulas(table, run):
     assert list(gdmaps.load("m").feature_names_in_) == ["a", "b", "c", "d", "site"]
     assert result().name.tolist() == [f"'=cmd({i})" for i in range(300)]
     run("embed in.csv --target a b --keep c d --out out.csv")
-    assert list(result())[-2:] == ["predicted_1", "predicted_2"]
+    assert list(result())[-7:-4] == ["predicted_1", "predicted_2", "doubt"]
 
 
 def test_h5ad(table, run, case):

@@ -10,7 +10,7 @@ from scipy.stats import ortho_group
 from sklearn.datasets import load_wine
 from sklearn.feature_selection import SelectFromModel
 
-from gdmaps import GradientDiffusionMap, GradientOuterProduct, KnownFunction
+from gdmaps import GradientDiffusionMap, GradientOuterProduct, KnownFunction, explain
 
 
 def exact(function, X, *args, **options):
@@ -55,7 +55,8 @@ def test_a_linear_function_has_the_known_answer(case):
     assert_allclose(model.eigenvalues_, [25])
     assert_allclose(model.components_, [-slope / 5], atol=1e-9)
     shares = slope**2 * case.X.var(axis=0)
-    assert_allclose(model.feature_importances_, shares / shares.sum(), atol=1e-9)
+    assert_allclose(explain.sensitivities(model), shares / shares.sum(), atol=1e-9)
+    assert_allclose(model.feature_importances_, shares / shares.sum(), atol=0.02)
 
 
 def test_projections_distances_and_inverses(case):

@@ -32,6 +32,9 @@ def test_a_docstring_is_full(name):
     listed = doc["Attributes" if result else "Parameters"]
     described = [part.strip("* ") for item in listed for part in item.name.split(",")]
     assert doc["Summary"]
+    if reference.is_frame(member):
+        assert [item.name for item in doc["Attributes"]] == member._metadata
+        return
     if not (name.startswith("dask.") and inspect.isclass(member)):  # they say whose they take
         assert described == [p.name for p in reference.parameters(member)]
     if inspect.isroutine(member):

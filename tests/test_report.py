@@ -72,25 +72,25 @@ def test_hover_names_a_row_and_text_stays_text(show, case):
 
 
 @pytest.mark.parametrize("n", [600, 6000])
-def test_a_selection_shows_its_own_importances(show, n):
-    X = np.random.default_rng(0).uniform(-1, 1, (n, 3))
-    X[:, 2] = np.sign(X[:, 2]) * 2 + X[:, 2]
-    model = GradientLayout(random_state=0).fit(X, np.where(X[:, 2] > 0, X[:, 0] + 3, X[:, 1]))
+def test_a_selection_shows_what_sets_it_apart(show, n):
+    X = pd.DataFrame(np.random.default_rng(0).uniform(-1, 1, (n, 3)), columns=list("abc"))
+    X["c"] += np.sign(X.c) * 2
+    X["kind"] = np.where(X.c + 3 * X.a > -2, "u", "v")
+    model = GradientLayout(random_state=0).fit(X, np.where(X.c > 0, X.a + 3, X.b))
     page = show(explain.report(model, X).html)
     page.wait_for_selector("#bars td")
     page.evaluate("Plotly.relayout('picture', {dragmode: 'select'})")
-    low, high = np.quantile(model.embedding_[X[:, 2] < 0], [0.3, 0.7], axis=0)
+    low, high = np.quantile(model.embedding_[X.c < 0], [0.2, 0.8], axis=0)
     page.mouse.move(*on_screen(page, low))
     page.mouse.down()
     page.mouse.move(*on_screen(page, high), steps=5)
     page.mouse.up()
     page.wait_for_function("document.getElementById('selection').textContent.includes('selected')")
     inside = ((model.embedding_ > low) & (model.embedding_ < high)).all(axis=1)
-    name, share = page.locator("#bars td").all_text_contents()[:2]
-    assert name == "x1"
-    assert int(share[:-1]) == pytest.approx(
-        100 * explain.importances(model, X[inside])["x1"], abs=3
-    )
+    cells, table = page.locator("#bars td").all_text_contents(), explain.contrast(model, X, inside)
+    shown, kind = dict(zip(cells[::3], map(float, cells[1::3]), strict=True)), table.loc["kind"]
+    assert shown["low c"] == pytest.approx(-table.effect["c"], abs=0.04)
+    assert shown[f"kind = {kind.value}"] == pytest.approx(kind.effect, abs=0.04)
 
 
 def test_a_notebook_shows_it_with_new_rows_marked(show, case):

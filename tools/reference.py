@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 from numpydoc.docscrape import NumpyDocString
 
 import gdmaps
@@ -50,6 +51,11 @@ def methods(kind: Any) -> Iterator[tuple[str, Any]]:
             yield name, member
 
 
+def is_frame(member: Any) -> bool:
+    """Whether it is a kind of data frame, which callers get and do not make."""
+    return inspect.isclass(member) and issubclass(member, pd.DataFrame)
+
+
 def parameters(member: Any) -> list[inspect.Parameter]:
     """Those that a caller passes."""
     listed = () if isinstance(member, property) else inspect.signature(member).parameters.values()
@@ -77,7 +83,7 @@ def api() -> Iterator[str]:
 
 def _described(call: str, member: Any, name: str, said: dict[Any, str]) -> Iterator[str]:
     doc = NumpyDocString(inspect.getdoc(member) or "")
-    if not isinstance(member, property):
+    if not isinstance(member, property) and not is_frame(member):
         yield f"```py\n{_signature(call, parameters(member))}\n```"
     yield from ("\n".join(doc[part]) for part in ("Summary", "Extended Summary") if doc[part])
     for section in ("Parameters", "Attributes", "Returns", "Raises"):

@@ -72,10 +72,17 @@ def _separator(given: str) -> str:
     return mark
 
 
+def _count(given: str) -> int:
+    if not re.fullmatch(r"[0-9]{1,2}", given):
+        raise argparse.ArgumentTypeError(f"give a whole number from 0 to 99, not {given!r}")
+    return int(given)
+
+
 def _add_shared(command: argparse.ArgumentParser) -> None:
     add = command.add_argument
     add("--out", type=Path, required=True, metavar="OUT.csv", help="coordinates and predictions")
     add("--png", type=Path, metavar="OUT.png", help="write the picture")
+    add("--reasons", type=_count, default=3, metavar="N", help="to write for each row (3)")
     add("--id", metavar="COLUMN", help="a column that names the rows")
     add("--n-jobs", type=int, default=-1, metavar="N", help="threads (all cores)")
     add("--quiet", action="store_true", help="show no progress on the terminal")

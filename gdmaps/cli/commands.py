@@ -12,10 +12,16 @@ import gdmaps
 from gdmaps.cli.outputs import check_outputs, write_all
 from gdmaps.cli.scoring import how_it_did
 from gdmaps.cli.source import find, in_terms_of, opened, row_names
-from gdmaps.cli.summary import how_columns_were_used, what_was_learnt, what_was_read, wild_values
+from gdmaps.cli.summary import (
+    how_columns_were_used,
+    what_was_found,
+    what_was_learnt,
+    what_was_read,
+    wild_values,
+)
 from gdmaps.errors import InputError, blaming
-from gdmaps.explain import drift, report
-from gdmaps.explain.predictions import predictions
+from gdmaps.explain import Segments, drift, reasons, report, segments
+from gdmaps.explain.predictions import doubt, predictions
 from gdmaps.files import ReadOptions, Table, write_csv
 from gdmaps.inputs.column_type import ColumnType
 from gdmaps.inputs.schema import Schema
@@ -58,9 +64,11 @@ def embed(options: Namespace) -> list[str]:
         gdmaps.anndata.remember_source(model, adata, options.layer, options.use_rep)
 
     coordinates = [_coordinates(fitted, fitted.embedding_) for fitted in models]
-    result = pd.concat(
-        [names, table.frame[targets], *coordinates, pd.DataFrame(predictions(model))], axis=1
-    )
+    verdicts, found = pd.DataFrame(predictions(model, each_class=True)), segments(model)
+    if model.target_type_ is not None:
+        verdicts["doubt"] = doubt(model)
+    why = _explained(model, X, found, options.reasons)
+    result = pd.concat([names, table.frame[targets], *coordinates, verdicts, *why], axis=1)
     title = f"{table.path.name} by {', '.join(targets)}"
     written = write_all([
         (options.out, lambda path: write_csv(_distinct_headers(result), path)),
@@ -69,7 +77,8 @@ def embed(options: Namespace) -> list[str]:
         (options.save, lambda path: gdmaps.save(model, path)),
     ])  # fmt: skip
     said = [*what_was_read(table, X), *how_columns_were_used(model, X)]
-    return [*said, *what_was_learnt(model, targets), *wild_values(model, table), written]
+    said += [*what_was_learnt(model, targets), *wild_values(model, table)]
+    return [*said, *what_was_found(found), written]
 
 
 def apply(options: Namespace) -> list[str]:
@@ -84,9 +93,14 @@ def apply(options: Namespace) -> list[str]:
         table, X = _as_fitted(table, reading, model.fitted_.space.schema)
     with in_terms_of(table, options):
         X = X if adata is None else gdmaps.anndata.query_matrix(adata, model)
-        placed, verdicts = model.transform(X), pd.DataFrame(predictions(model, X))
+        placed, verdicts = model.transform(X), pd.DataFrame(predictions(model, X, True))
+        # A linear projection has no graph, and a model saved by 0.1 no rows to explain against.
+        fitted, why = model.fitted_, []
+        if fitted.space.sample is not None:
+            found = None if fitted.embedding is None else segments(model, X)
+            why = _explained(model, X, found, options.reasons)
         changed, scored = drift(model, X), how_it_did(model, whole, reading, X)
-    result = pd.concat([names, _coordinates(model, placed), verdicts], axis=1)
+    result = pd.concat([names, _coordinates(model, placed), verdicts, *why], axis=1)
     written = write_all([
         (options.out, lambda path: write_csv(_distinct_headers(result), path)),
         (options.png, lambda path: figures.new_rows(model, X).figure.savefig(path, **PNG)),
@@ -184,6 +198,14 @@ def _coordinates(model: Any, values: np.ndarray) -> pd.DataFrame:
     # The cast keeps seven digits, which is more than the coordinates mean and quicker to write.
     names = [f"{stem}_{j + 1}" for j in range(values.shape[1])]
     return pd.DataFrame(values.astype(np.float32), columns=names)
+
+
+def _explained(model: Any, X: Any, found: Segments | None, count: int) -> list[Any]:
+    """Each row's segment and reasons, as far as the model has them."""
+    parts: list[Any] = [] if found is None else [found.names]
+    if model.target_type_ is not None:
+        parts.append(reasons(model, X, count))
+    return [part.reset_index(drop=True) for part in parts]
 
 
 def _distinct_headers(result: pd.DataFrame) -> pd.DataFrame:

@@ -1,9 +1,11 @@
 """What the commands say once they are done."""
 
+from dataclasses import replace
 from typing import Any
 
 from gdmaps.errors import listed
-from gdmaps.explain import importances, quality
+from gdmaps.explain import Segments, importances, likely_mislabels, quality
+from gdmaps.explain.reasoning import what_is_explained
 from gdmaps.files import Table
 from gdmaps.gradients.wild import described
 from gdmaps.inputs.tables import TableEncoding
@@ -55,7 +57,19 @@ def what_was_learnt(model: Any, targets: list[str]) -> list[str]:
     without = f"; {unlabelled:,} rows have no label" if unlabelled else ""
     top = [f"{name!r} {share:.0%}" for name, share in importances(model).top(5).items()]
     read = f"Read the target {listed(targets)} as {kind}{without}."
-    return [read, str(quality(model)), *[f"Top columns: {', '.join(top)}."] * bool(top)]
+    lines = [read, str(quality(model))]
+    if top:
+        lines += [f"Top columns: {', '.join(top)}.", likely_mislabels(model, 0).estimate]
+        lines.append(f"Reasons tell how far a column moves {what_is_explained(model.fitted_)}.")
+    return lines
+
+
+def what_was_found(found: Segments) -> list[str]:
+    """The table of segments, or of the largest."""
+    if len(found) <= MOST_LISTED:
+        return [*["Segments:"] * bool(found), str(found)]
+    largest = replace(found, table=found.table.nlargest(MOST_LISTED, "rows").sort_index())
+    return [f"The {MOST_LISTED} largest of {len(found):,} segments:", str(largest)]
 
 
 def wild_values(model: Any, table: Table) -> list[str]:

@@ -68,7 +68,8 @@ class GradientOuterProduct(FieldEstimator):
     wild_rows_ : ndarray of int
         The rows whose target was set aside as wild. On Dask they number the landmarks.
     feature_importances_ : ndarray of shape (n_features_in_,)
-        Mean squared gradient per standard deviation of each column, as shares of 1.
+        Each column's share of the squared change in left-out predictions when it takes another
+        row's value.
     target_type_ : {"classification", "regression", "multilabel"} or None
         How y was read.
     classes_ : ndarray of shape (n_classes,)

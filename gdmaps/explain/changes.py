@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy.special import bdtrc
 
 from gdmaps.compute.lazy import is_lazy
-from gdmaps.errors import InputError, Parameter
 from gdmaps.explain.comparing import Change, changes
-from gdmaps.explain.opening import opened, rows_of
+from gdmaps.explain.opening import opened, read_rows, rows_of
 from gdmaps.novelty.calibration import FLAGGED
 from gdmaps.novelty.outside import Outside
 
@@ -82,8 +82,6 @@ class Drift:
         DataFrame
             With the columns `column`, `size` and `description`.
         """
-        import pandas as pd
-
         return pd.DataFrame(list(self.changes), columns=["column", "size", "description"])
 
 
@@ -112,16 +110,12 @@ def drift(model: Any, X: Any) -> Drift:
     (False, ('x1',))
     """
     with opened(model) as fitted:
-        if is_lazy(X):
-            raise InputError(
-                Parameter("X"), " is a Dask collection. Pass a computed sample of its rows."
-            )
         most = int(np.clip(COMPARED_ENTRIES // fitted.space.schema.count, 2000, MOST_COMPARED))
-        if len(shape := np.shape(X)) == 2 and shape[0] > most:
+        if not is_lazy(X) and len(shape := np.shape(X)) == 2 and shape[0] > most:
             X = rows_of(X, np.sort(np.random.default_rng(0).permutation(shape[0])[:most]))
-        matrix = fitted.space.read(X)
+        matrix = read_rows(fitted, X)
         found = changes(fitted.space, X, matrix)
         outside = int((fitted.outside_score(matrix) > 1).sum())
     n = matrix.shape[0]
     many = isinstance(fitted.outside, Outside) and bdtrc(outside - 1, n, MANY_OUTSIDE) < 1e-3
-    return Drift(found, n, outside / n, bool(many), fitted.space.profile is not None)
+    return Drift(found, n, outside / n, bool(many), fitted.space.sample is not None)

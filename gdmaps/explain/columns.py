@@ -1,96 +1,42 @@
 """Which columns drive the target, and where each grows in the picture."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import replace
+from typing import Any, cast
 
 import numpy as np
+import pandas as pd
+import scipy.sparse as sp
 
-from gdmaps.compute.arrays import is_sparse
+from gdmaps.compute.arrays import Matrix, is_sparse
+from gdmaps.compute.device import dense, in_batches
 from gdmaps.compute.transfer import on_host
-from gdmaps.explain.opening import opened
-from gdmaps.gradients.importance import shares
+from gdmaps.explain.by_column import ByColumn
+from gdmaps.explain.opening import as_sample, background, opened, read_rows
+from gdmaps.explain.reasoning import Reasoner
+from gdmaps.model.fitted import FittedModel
+from gdmaps.model.importance import MOST_CHANGES, Importances, squared_slopes
+from gdmaps.model.subspace import MOST_CLASSES
 
-
-@dataclass(frozen=True, eq=False)
-class ByColumn:
-    """Numbers whose last axis runs over named columns. NumPy reads it as `values`.
-
-    Attributes
-    ----------
-    columns : tuple of str
-        The names, by which it can be indexed.
-    values : ndarray of shape (n_columns,) or (n, n_columns)
-        The numbers.
-    index : ndarray of shape (n,) or None
-        Names for the first axis, such as the classes.
-    informative : bool
-        False for the importances of a model that has no skill. They are equal, and `top` is empty.
-
-    Examples
-    --------
-    >>> shares = ByColumn(("age", "dose"), np.array([0.25, 0.75]))
-    >>> float(shares["age"]), shares.top(1)
-    (0.25, {'dose': 0.75})
-    """
-
-    columns: tuple[str, ...]
-    values: np.ndarray
-    index: np.ndarray | None = None
-    informative: bool = True
-
-    def __getitem__(self, column: str) -> Any:
-        if column not in self.columns:
-            raise KeyError(f"There is no column {column!r}.")
-        return self.values[..., self.columns.index(column)]
-
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
-        return np.array(self.values, dtype=dtype, copy=copy)
-
-    def top(self, count: int = 5) -> dict[str, float]:
-        """The columns of the largest values, averaged over the first axis if there are two.
-
-        Parameters
-        ----------
-        count : int, default=5
-
-        Returns
-        -------
-        dict of str to float
-            The largest first.
-        """
-        means = self.values.reshape(-1, len(self.columns)).mean(axis=0)
-        leading = np.argsort(-means, kind="stable")[: count if self.informative else 0]
-        return {self.columns[j]: float(means[j]) for j in leading}
-
-    def to_pandas(self) -> Any:
-        """The same numbers under pandas' labels.
-
-        Returns
-        -------
-        Series or DataFrame
-            A DataFrame if the values have two axes.
-        """
-        import pandas as pd
-
-        if self.values.ndim == 1:
-            return pd.Series(self.values, list(self.columns))
-        return pd.DataFrame(self.values, self.index, list(self.columns))
+USUAL_ROWS, CLASS_SAMPLE = 512, 8192
 
 
 def importances(model: Any, X: Any = None) -> ByColumn:
-    """Each column's share of the target's squared gradient, per deviation of the column.
+    """Each column's share of the squared change in prediction when it takes another row's value.
+
+    A fitted row's changes are judged by the model that left it out.
 
     Parameters
     ----------
     model : fitted gdmaps estimator
     X : array, sparse matrix or data frame of shape (n_samples, n_features), optional
-        Fitted rows or new ones, for which the shares are to hold. Without X they are
-        `feature_importances_`.
+        Fitted rows or new ones, at least two, among which values are exchanged. Without X the
+        shares are `feature_importances_`.
 
     Returns
     -------
     ByColumn of shape (n_features,)
-        It sums to 1. If the target cannot be predicted, the columns share equally.
+        It sums to 1, and has an `interval`. If the target cannot be predicted, the columns share
+        equally.
 
     Examples
     --------
@@ -102,12 +48,56 @@ def importances(model: Any, X: Any = None) -> ByColumn:
     """
     with opened(model) as fitted:
         predictor, space = fitted.supervised(), fitted.space
-        values = predictor.importances if X is None else predictor.importances_over(space.read(X))
-    return ByColumn(space.schema.columns, values.copy(), None, fitted.predictable)
+        found = predictor.importances
+        if X is not None:
+            sample = as_sample(fitted, read_rows(fitted, X))
+            found = Importances.of(space, predictor.field, sample, MOST_CHANGES)
+            if len(sample.distinct) == 1:  # it has no other row to take a value from
+                found = Importances(local_importances(model, X).values[0], None)
+    columns, interval = space.schema.columns, None
+    if found.interval is not None:
+        interval = pd.DataFrame(found.interval.T.copy(), columns, ["low", "high"])
+    return ByColumn(columns, found.shares.copy(), None, fitted.predictable, interval)
+
+
+def sensitivities(model: Any, X: Any = None) -> ByColumn:
+    """The diagonal of G, by which Wu et al. select variables: mean squared gradients, as shares.
+
+    Each is per deviation of its column. A slope says little of a label, a step or a count that is
+    mostly 0, so for tables prefer `importances`.
+
+    Parameters
+    ----------
+    model : fitted gdmaps estimator
+    X : array, sparse matrix or data frame of shape (n_samples, n_features), optional
+        The rows to average over. By default a sample of the fitted ones.
+
+    Returns
+    -------
+    ByColumn of shape (n_features,)
+        It sums to 1. If the target cannot be predicted, the columns share equally.
+
+    Examples
+    --------
+    >>> from gdmaps import GradientLayout
+    >>> X = np.random.default_rng(0).normal(size=(300, 3))
+    >>> model = GradientLayout(random_state=0).fit(X, X[:, 2] > 0)
+    >>> list(sensitivities(model).top(1))
+    ['x2']
+    """
+    with opened(model) as fitted:
+        predictor, space = fitted.supervised(), fitted.space
+        matrix = background(fitted, None).matrix if X is None else read_rows(fitted, X)
+        total, weights = np.zeros(len(space.spread)), np.ones(matrix.shape[0])
+        for part in predictor.weighted_gradients(matrix, weights, MOST_CLASSES):
+            total[: part.shape[1]] += (part * part).sum(axis=0)
+    return _as_shares(fitted, space.schema.gather(total))
 
 
 def local_importances(model: Any, X: Any) -> ByColumn:
-    """The importances at each row.
+    """The importances at each row: each column's is spread over the rows by its squared slope.
+
+    They tell what a row's prediction is sensitive to. For what made it, see `contributions`.
 
     Parameters
     ----------
@@ -128,42 +118,89 @@ def local_importances(model: Any, X: Any) -> ByColumn:
     (4, 3)
     """
     with opened(model) as fitted:
-        space = fitted.space
-        squares = fitted.supervised().squares_by_column(space.read(X))
-    varies = space.schema.gather(1.0 * (space.spread > 0)) > 0
-    return ByColumn(
-        space.schema.columns, shares(squares * fitted.predictable, varies), None, fitted.predictable
-    )
+        predictor, space, matrix = fitted.supervised(), fitted.space, read_rows(fitted, X)
+
+        def squares(rows: Matrix) -> np.ndarray:
+            at = space.locate(rows)
+            folds = predictor.field.folds_at(at.X, at.distinct)
+            slopes = squared_slopes(space, predictor.field, rows, folds)
+            return space.schema.gather(slopes * space.spread**2)
+
+        usual = squares(background(fitted, matrix).matrix[:USUAL_ROWS]).mean(axis=0)
+        factors = predictor.importances.shares / np.where(usual > 0, usual, np.inf)
+        return _as_shares(fitted, in_batches(squares, matrix, 1) * factors)
 
 
 def class_importances(model: Any, X: Any) -> ByColumn:
-    """The importances for each class's probability, or for each output.
+    """For each class, the columns' shares in raising its probability among its own rows.
+
+    For each of several outputs, they are the shares in the variance of its prediction.
 
     Parameters
     ----------
     model : fitted gdmaps estimator
     X : array, sparse matrix or data frame of shape (n_samples, n_features)
-        The rows for which the shares are to hold.
+        The rows for which the shares are to hold. They are taken to be of their predicted class.
 
     Returns
     -------
     ByColumn of shape (n_classes, n_features)
-        Its index is `classes_`.
+        Its index is `classes_`, each row sums to 1, and `signs` tells which columns are high.
 
     Examples
     --------
     >>> from gdmaps import GradientLayout
     >>> X = np.random.default_rng(0).normal(size=(300, 3))
     >>> model = GradientLayout(random_state=0).fit(X, X[:, 2] > 0)
-    >>> class_importances(model, X)["x2"].round(1)
-    array([1., 1.])
+    >>> shares = class_importances(model, X)
+    >>> shares["x2"].round(1), shares.signs[:, 2]
+    (array([1., 1.]), array([-1,  1]))
     """
     with opened(model) as fitted:
-        predictor = fitted.supervised()
-        values = predictor.importances_by_output(fitted.space.read(X))
-    return ByColumn(
-        fitted.space.schema.columns, values, predictor.target.classes, fitted.predictable
-    )
+        target, schema = fitted.supervised().target, fitted.space.schema
+        matrix = read_rows(fitted, X)
+        reasoner, sample = (
+            Reasoner.of(fitted, matrix),
+            as_sample(fitted, matrix, CLASS_SAMPLE).matrix,
+        )
+        response, most = (
+            fitted.respond(sample),
+            int(np.clip(CLASS_SAMPLE // 4 // target.width, 8, 512)),
+        )
+        chosen = [
+            _typical(response, k, most, target.classes is not None) for k in range(target.width)
+        ]
+        rows, outputs = (
+            np.concatenate(chosen),
+            np.repeat(np.arange(target.width), list(map(len, chosen))),
+        )
+        weights = response[rows, outputs] - reasoner.baselines[outputs]
+        weights = weights if target.classes is None else np.ones(len(rows))
+        shares = reasoner.sums(sample[rows], outputs, outputs, weights).clip(0)
+        points = fitted.space.scaled_columns(sample)
+        pulls = sp.csr_array((weights, (outputs, rows)), (target.width, len(response)))
+        rises = dense(cast("Matrix", pulls @ points)) - np.outer(
+            pulls.sum(axis=1), points.mean(axis=0)
+        )
+    signs = np.sign(schema.gather(rises * ~(schema.roles.indicator | schema.roles.coded)))
+    signs = signs.astype(int) * fitted.predictable
+    return replace(_as_shares(fitted, shares), index=target.classes, signs=signs)
+
+
+def _typical(response: np.ndarray, k: int, most: int, is_class: bool) -> np.ndarray:
+    """Some rows; for a class, of those predicted to be of it, or else those most likely to be."""
+    if not is_class:
+        return np.arange(min(most, len(response)))
+    own = np.flatnonzero(response.argmax(axis=1) == k)
+    return own[:most] if len(own) >= 8 else np.argsort(-response[:, k], kind="stable")[:8]
+
+
+def _as_shares(fitted: FittedModel[Any], sizes: np.ndarray) -> ByColumn:
+    """Rows that sum to 1. Without skill, or where the field is flat, the columns share equally."""
+    told = (sizes.sum(axis=-1, keepdims=True) > 0) & fitted.predictable
+    sizes = np.where(told, sizes, fitted.space.varying)
+    shares = sizes / sizes.sum(axis=-1, keepdims=True)
+    return ByColumn(fitted.space.schema.columns, shares, None, fitted.predictable)
 
 
 def column_directions(model: Any, X: Any, positions: Any = None) -> ByColumn:

@@ -9,10 +9,10 @@ from scipy.special import rel_entr
 
 from gdmaps.compute.arrays import Matrix
 from gdmaps.errors import listed
+from gdmaps.explain.profile import CUTS, Profile
 from gdmaps.inputs.roles import first_columns
 from gdmaps.inputs.tables import MISSING, OTHER, TableEncoding, as_frame
 from gdmaps.model.space import InputSpace
-from gdmaps.novelty.profile import CUTS, Profile
 
 LEAST_CHANGE = 0.05  # a share of the rows
 FALSE_ALARMS = 0.003  # over the number of columns, the bound on the chance of one test's result
@@ -46,9 +46,10 @@ class _Comparison(NamedTuple):
 
 def changes(space: InputSpace, X: Any, matrix: Matrix) -> tuple[Change, ...]:
     """How the caller's rows X, which were read as this matrix, differ. The largest come first."""
-    if (old := space.profile) is None:
+    if (sample := space.sample) is None:
         return ()
     schema, table = space.schema, space.schema.table
+    old = Profile.of(first_columns(sample.matrix, schema.shown), None, sample.worth)
     new = Profile.of(first_columns(matrix, schema.shown), old.cuts, matrix.shape[0])
     test, source = _Comparison(old, new, np.log(schema.shown / FALSE_ALARMS)), schema.source
     gaps = test.sizes(old.gaps, new.gaps)

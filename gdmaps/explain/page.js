@@ -15,27 +15,32 @@ function add(parent, tag, text = "") {
   return element;
 }
 
-// Rows are [set, index] pairs. A row's weights are its largest squared gradients, then their total.
-function importances(rows) {
-  const sums = new Map();
-  let total = 0;
-  for (const [set, i] of rows) {
-    set.top[i].forEach((column, k) => sums.set(column, (sums.get(column) || 0) + set.weights[i][k]));
-    total += set.weights[i].at(-1);
+// Cliff's delta of each column between some fitted rows and the others, from the mean of its ranks.
+function contrast(rows) {
+  const chosen = new Set(rows), best = new Map();
+  for (const { column, label, ranks } of data.ranked) {
+    const sums = [0, 0], counts = [0, 0];
+    for (let i = 0; i < drawn; i++) {
+      const code = ranks.charCodeAt(i), side = Number(chosen.has(i));
+      if (code !== 32) (sums[side] += code / 91), counts[side]++;
+    }
+    const effect = 2 * (sums[1] / counts[1] - sums[0] / counts[0]);
+    const size = label === null ? Math.abs(effect) : effect;
+    const name = label === null ? `${effect < 0 ? "low" : "high"} ${column}` : `${column} = ${label}`;
+    if (size > (best.get(column)?.[1] ?? 0)) best.set(column, [name, size]);
   }
-  const positive = [...sums].filter(([, sum]) => sum > 0);
-  return positive.map(([column, sum]) => [data.columns[column], sum / total]).sort((a, b) => b[1] - a[1]);
+  return [...best.values()].sort((a, b) => b[1] - a[1]);
 }
 
-function showBars(heading, shares) {
-  byId("drivers").hidden = false;
+function showBars(heading, sizes, written) {
+  byId("drivers").hidden = !heading;
   byId("selection").textContent = heading;
   byId("bars").replaceChildren();
-  for (const [name, share] of shares.slice(0, 12)) {
+  for (const [name, size] of sizes.slice(0, 12)) {
     const row = add(byId("bars"), "tr");
     add(row, "td", name);
-    add(row, "td", percent(share));
-    add(add(row, "td"), "div").style.width = `${(100 * share) / shares[0][1]}%`;
+    add(row, "td", written(size));
+    add(add(row, "td"), "div").style.width = `${(100 * size) / sizes[0][1]}%`;
   }
 }
 
@@ -43,8 +48,7 @@ function hoverText(set, i) {
   const lines = [`<b>${escaped(set.names[i])}</b>`];
   if (data.overall) {
     lines.push(`${set.outside ? "prediction" : "label"}: ${escaped(set.labels[i])}`);
-    for (const [name, share] of explained ? importances([[set, i]]).slice(0, 3) : [])
-      lines.push(`${percent(share)} ${escaped(name)}`);
+    lines.push(...(set.reasons[i] || []).map(escaped));
   }
   if (set.outside) lines.push(`outside score: ${set.outside[i]}`);
   return lines.join("<br>");
@@ -93,9 +97,8 @@ if (data.new) {
 byId("hint").textContent =
   (drawn < data.total ? `A random ${drawn.toLocaleString("en")} of ` : "") +
   `${data.total.toLocaleString("en")} rows. ` +
-  (explained
-    ? "Hover for a row's main columns. Drag round some rows to explain them; double-click to clear."
-    : "Hover for a row's name.");
+  `Hover for a row's ${explained ? `reasons: how far its values move ${data.explains}` : "name"}. ` +
+  "Drag round some rows to see what sets them apart; double-click to clear.";
 data.summary.forEach((line) => add(byId("summary"), "p", line));
 for (const cells of data.doubts || []) {
   const row = add(byId("doubts"), "tr");
@@ -110,11 +113,12 @@ const layout = {
 };
 const config = { responsive: true, displaylogo: false, scrollZoom: true, modeBarButtonsToRemove: ["sendChartToCloud"] };
 Plotly.newPlot("picture", traces, layout, config).then((picture) => {
-  if (!explained) return;
   const select = (event) => {
-    const rows = (event?.points || []).filter((p) => p.data.meta).map((p) => [data[p.data.meta], p.customdata]);
-    if (rows.length) showBars(`What drives the target in the ${rows.length} selected rows`, importances(rows));
-    else showBars("What drives the target overall", data.overall);
+    const rows = (event?.points || []).filter((p) => p.data.meta === "fitted").map((p) => p.customdata);
+    if (rows.length && rows.length < drawn) {
+      const heading = `What sets the ${rows.length} selected rows apart (1 is wholly)`;
+      showBars(heading, contrast(rows), (size) => size.toFixed(2));
+    } else showBars(explained ? "What drives the target overall" : "", data.overall || [], percent);
   };
   picture.on("plotly_selected", select);
   picture.on("plotly_deselect", () => select());

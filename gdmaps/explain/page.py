@@ -9,15 +9,20 @@ from string import Template
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from gdmaps.atomic import replacing
-from gdmaps.compute.threads import slices, threads
+from gdmaps.compute.arrays import Matrix
+from gdmaps.compute.clusters import cluster, nearest_centres
+from gdmaps.compute.device import dense
 from gdmaps.compute.transfer import on_host
 from gdmaps.errors import InputError
 from gdmaps.explain.colours import UNLABELLED, Colouring, plane
 from gdmaps.explain.columns import importances
+from gdmaps.explain.contrasts import label_of
 from gdmaps.explain.mislabels import likely_mislabels
 from gdmaps.explain.opening import on_cpu, rows_of
+from gdmaps.explain.reasoning import reasons, what_is_explained
 from gdmaps.explain.summary import quality
 from gdmaps.inputs.record import Record
 from gdmaps.model.embeddings import Layout
@@ -25,7 +30,7 @@ from gdmaps.model.fitted import FittedModel
 
 MOST_ROWS = 20_000
 MOST_ENTRIES = 2**26
-COLUMNS_PER_ROW = 16
+RANKED_COLUMNS, REGIONS = 128, 24
 
 
 @dataclass(frozen=True, repr=False)
@@ -58,7 +63,7 @@ class Report:
 def report(
     model: Any, X: Any, *, names: Any = None, new: Any = None, title: str = "gdmaps report"
 ) -> Report:
-    """An interactive picture: hover for a row's main columns, select rows for their importances.
+    """An interactive picture: hover for a row's reasons, select rows for what sets them apart.
 
     Parameters
     ----------
@@ -99,11 +104,10 @@ def report(
         )
     most = int(np.clip(MOST_ENTRIES // schema.count, 2000, MOST_ROWS))
     rows, labels = colouring.drawing_order(most), _labels(fitted.record)
-    with threads(model.n_jobs):
-        points = _points(fitted, X, rows, positions[rows], names[rows], labels[rows])
+    points = _points(model, X, rows, positions[rows], names[rows], labels[rows])
     data: dict[str, Any] = {
         "total": len(positions),
-        "columns": schema.columns,
+        "ranked": _ranks(fitted, fitted.space.read(rows_of(X, rows)), positions[rows]),
         "classes": colouring.classes,
         "palette": [*colouring.palette(positions), UNLABELLED],
         "centres": colouring.centres(positions).tolist() if colouring.classes else [],
@@ -118,14 +122,14 @@ def report(
         table = zip(names[doubts.rows], doubts.given, doubts.predicted, doubts.score, strict=True)
         data["doubts"] = [[_text(entry) for entry in row[:3]] for row in table if row[3] > 0]
         data["overall"] = list(importances(model).top(12).items())  # empty without skill
+        data["explains"] = what_is_explained(fitted)
         data["summary"] = str(quality(model)).splitlines()
     if new is not None:
         rows = np.random.default_rng(0).permutation(np.shape(new)[0])[:most]
         part = rows_of(new, rows)
         placed = plane(np.asarray(on_host(model.transform(part))))
         predicted = on_host(model.predict(part)) if supervised else [None] * len(rows)
-        with threads(model.n_jobs):
-            data["new"] = _points(fitted, new, rows, placed, _names(new)[rows], predicted)
+        data["new"] = _points(model, new, rows, placed, _names(new)[rows], predicted)
         data["new"]["outside"] = on_host(model.outside_score(part)).round(2).tolist()
 
     page, script = (
@@ -139,19 +143,39 @@ def report(
 
 
 def _points(
-    fitted: FittedModel[Any], X: Any, rows: np.ndarray, at: np.ndarray, names: Any, labels: Any
+    model: Any, X: Any, rows: np.ndarray, at: np.ndarray, names: Any, labels: Any
 ) -> dict[str, Any]:
-    """What the page holds on each row: its place, name, label and largest squared gradients."""
-    top, weights = [], []
-    for part in slices(len(rows), 2**22 // fitted.space.schema.count) if fitted.predictable else ():
-        squares = fitted.supervised().squares_by_column(fitted.space.read(rows_of(X, rows[part])))
-        order = np.argsort(-squares, axis=1)[:, :COLUMNS_PER_ROW]
-        kept = np.c_[np.take_along_axis(squares, order, axis=1), squares.sum(axis=1)]
-        top += order.tolist()
-        weights += [[float(f"{value:.3g}") for value in row] for row in kept.tolist()]
+    """What the page holds on each row: its place, name, label and reasons."""
+    told = reasons(model, rows_of(X, rows)).to_numpy() if model.fitted_.predictable else ()
     x, y = ([float(f"{value:.5g}") for value in axis] for axis in at.T.tolist())
     texts = {"names": list(map(str, names)), "labels": list(map(_text, labels))}
-    return {"x": x, "y": y, "top": top, "weights": weights, **texts}
+    why = [[text for text in row if isinstance(text, str)] for row in told]
+    return {"x": x, "y": y, "reasons": why, **texts}
+
+
+def _ranks(fitted: FittedModel[Any], matrix: Matrix, picture: np.ndarray) -> list[dict[str, Any]]:
+    """For the columns that differ most across the picture, each row's rank as one character.
+
+    A selection's mean rank gives its `contrast`. The ranks run from "#" to "~", and a gap is " ".
+    """
+    schema, scaled = fitted.space.schema, fitted.space.scaled_columns(matrix)
+    points = np.ascontiguousarray(picture)
+    home = nearest_centres(points, cluster(points, min(REGIONS, len(points))), 1)[0][:, 0]
+    sizes = np.bincount(home)
+    members = (home == np.flatnonzero(sizes)[:, None]) / sizes[sizes > 0, None]
+    mean = np.asarray(scaled.mean(axis=0))
+    spread = ((scaled * scaled).mean(axis=0) - mean**2).clip(1e-30) ** 0.5
+    shifts = np.abs((scaled.T @ members.T).T - mean) / spread
+    places = np.argsort(np.argsort(-shifts, axis=1), axis=1).min(axis=0)
+    usable = np.flatnonzero((fitted.space.spread > 0) & ~schema.roles.coded)
+    found = []
+    for m in usable[np.argsort(places[usable], kind="stable")[:RANKED_COLUMNS]].tolist():
+        ranks = pd.Series(dense(matrix[:, [m]])[:, 0]).rank()
+        codes = (35 + 91 * (ranks - 0.5) / ranks.count()).round().fillna(32).to_numpy(np.uint8)
+        label = label_of(schema, m) if schema.roles.indicator[m] else None
+        column = schema.columns[schema.behind[m]]
+        found.append({"column": column, "label": label, "ranks": codes.tobytes().decode()})
+    return found
 
 
 def _labels(record: Record) -> np.ndarray:

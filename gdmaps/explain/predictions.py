@@ -3,17 +3,17 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from gdmaps.explain.mislabels import doubts
 from gdmaps.explain.opening import opened
 
 
-def predictions(model: Any, X: Any = None) -> dict[str, Any]:
+def predictions(model: Any, X: Any = None, each_class: bool = False) -> dict[str, Any]:
     """Columns `predicted` and, for classes, `confidence`; for new rows X, `outside` too.
 
     Without X they are the fitted rows', each made without the row's label.
     """
-    import pandas as pd
-
     columns: dict[str, Any] = {}
     with opened(model) as fitted:
         matrix = None if X is None else fitted.space.read(X)
@@ -28,6 +28,20 @@ def predictions(model: Any, X: Any = None) -> dict[str, Any]:
                 columns["predicted"] = decided
             else:
                 columns |= {f"predicted_{j + 1}": output for j, output in enumerate(decided.T)}
+            if each_class and target.kind != "regression":
+                names = range(1, target.width + 1) if target.classes is None else target.classes
+                pairs = zip(names, response.T.astype(np.float32), strict=True)
+                columns |= {f"probability_{name}": values for name, values in pairs}
         if matrix is not None:
             columns["outside"] = fitted.outside_score(matrix)
     return columns
+
+
+def doubt(model: Any) -> np.ndarray:
+    """Each fitted row's `Mislabels.score`; NaN without a label, or if nothing can be predicted."""
+    with opened(model) as fitted:
+        scores = np.full(len(fitted.record.distinct), np.nan, np.float32)
+        if fitted.predictable:
+            rows = fitted.record.labelled_rows()
+            scores[rows] = doubts(fitted, rows)[1]
+    return scores

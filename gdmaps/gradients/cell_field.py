@@ -1,5 +1,6 @@
 """The default gradient estimator, behind the public interface."""
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -46,7 +47,7 @@ class CellField(GradientEstimator):
             rows = Rows.of(matrix, weights > 0, "auto", False, roles, rng)
             evidence = Evidence.of(rows, target, weights, Kin())
             field, _ = fit_field(rows, evidence, True, Residuals.cells, rng, nest=False)
-        self.field_ = field.final()
+        self.field_ = replace(field, regressor=field.regressor.final())
         warn_of_wild(target, evidence.wild)
         return self
 

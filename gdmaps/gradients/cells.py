@@ -155,7 +155,8 @@ class Cells:
         levels = self.levels[cells][:, models]
         picks = xp.ones((*z.shape[:2], 1), z.dtype)
         if folds is not None:
-            picks = (folds[:, :, None] == xp.arange(N_FOLDS + 1)).astype(z.dtype)
+            picks = xp.minimum(folds, levels.shape[1] - 1)[:, :, None] == xp.arange(levels.shape[1])
+            picks = picks.astype(z.dtype)
         if directions is None:
             values = self.covariance.values(distance, decay) @ coefs
             values = values.reshape(*picks.shape, -1) + levels[:, None]

@@ -1,5 +1,6 @@
 """The fitted field: the target's value and gradient anywhere, and how far to trust them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Protocol
 
@@ -10,8 +11,10 @@ from gdmaps.compute.device import map_rows, namespace, to_host
 from gdmaps.gradients.evidence import Evidence
 from gdmaps.gradients.links import Link
 from gdmaps.gradients.recall import other_copies, recall_of
+from gdmaps.gradients.scales import Scales
+from gdmaps.gradients.softmax import Softmax
 from gdmaps.gradients.verdict import Verdict, agreement, skill_interval
-from gdmaps.inputs.labels import Labels
+from gdmaps.inputs.labels import N_FOLDS, Labels
 from gdmaps.inputs.projection import Joined, Verbatim
 
 LEAST_NOISE = 0.05
@@ -43,7 +46,7 @@ class Field:
     skill : the share of the target's variance that held-out values explain
     trust : from 0 to 1, how far the graph may lean on the field
     noise : the root-mean-square error of a lifted value
-    apart : while fitting, each fold's own field, if it has one; see `nesting`
+    apart : each fold's own field, if it has one; see `nesting`
     """
 
     projection: Joined | Verbatim
@@ -61,21 +64,54 @@ class Field:
     verdict: Verdict
     apart: tuple["Field", ...] = ()
 
-    def final(self) -> "Field":
-        """The field without the models that left folds out, which only fitting needs."""
-        return replace(self, regressor=self.regressor.final(), apart=())
+    @property
+    def has_classes(self) -> bool:
+        """Whether its responses are the probabilities of classes, which add up to 1."""
+        return isinstance(self.link, Softmax)
+
+    @property
+    def width(self) -> int:
+        """The number of its responses."""
+        return len(self.link.codes) if isinstance(self.link, Softmax) else len(self.link.axis)
+
+    def lean(self) -> "Field":
+        """Without the regressor's models of the folds, if the folds have fields of their own."""
+        return replace(self, regressor=self.regressor.final()) if self.apart else self
+
+    def folds_at(self, X: Matrix, distinct: np.ndarray) -> np.ndarray:
+        """In main memory, the folds that leave out the rows X, which are these distinct rows.
+
+        -1 is a new row. On Dask the cells know more fitted rows than the distinct ones.
+        """
+        cells = self.regressor.cells if isinstance(self.regressor, Scales) else None
+        found = None if cells is None or self.apart else cells.leaves_out(self.projection(X), None)
+        if found is not None:
+            return found
+        folds = to_host(self.folds[namespace(self.folds).asarray(distinct)])
+        return np.where(distinct < 0, N_FOLDS, folds).astype(np.int8)
+
+    def by_fold(
+        self, task: Callable[["Field", Array | slice, Array | None], Array], folds: Array | None
+    ) -> Array:
+        """task(a field, the rows that it serves, their folds within it), for all rows in order."""
+        if folds is None or not self.apart:
+            return task(self, slice(None), folds)
+        xp, fields = namespace(folds), (*self.apart, self)
+        served = {fold: xp.flatnonzero(folds == fold) for fold in xp.unique(folds).tolist()}
+        parts = [task(fields[fold], rows, None) for fold, rows in served.items()]
+        return xp.concatenate(parts)[xp.argsort(xp.concatenate(list(served.values())))]
 
     def alike_held_out(self) -> Array:
         """While fitting, left-out values under this field's own metric and shares."""
         return (self.apart[0] if self.apart else self).held_out
 
-    def respond(self, X: Matrix) -> Array:
-        """Predictions for new rows."""
-        return self.link.response(self.values(X))
+    def respond(self, X: Matrix, folds: Array | None = None) -> Array:
+        """Predictions for new rows; given folds, from the models that left those out."""
+        return self.by_fold(lambda f, rows, own: f.link.response(f.values(X[rows], own)), folds)
 
-    def values(self, X: Matrix) -> Array:
-        """The regressor's values at new rows."""
-        return self.regressor.evaluate(self.projection(X))
+    def values(self, X: Matrix, folds: Array | None = None) -> Array:
+        """This field's own regressor's values."""
+        return self.regressor.evaluate(self.projection(X), folds)
 
     def lifted(self) -> Array:
         """The lifted value of each distinct row."""
@@ -97,16 +133,13 @@ class Field:
         self, X: Matrix, folds: Array | None = None, most: int | None = None, own_units: bool = True
     ) -> Array:
         """Jacobians (n, outputs, d) in X's units, of all classes or each row's `most` likeliest."""
-        if folds is not None and self.apart:
-            xp, fields = namespace(folds), (*self.apart, self)
-            served = {fold: xp.flatnonzero(folds == fold) for fold in xp.unique(folds).tolist()}
-            parts = [
-                fields[k].jacobians(X[rows], None, most, own_units) for k, rows in served.items()
-            ]
-            return xp.concatenate(parts)[xp.argsort(xp.concatenate(list(served.values())))]
-        z = self.projection(X)
-        directions = self.link.derivatives(self.regressor.evaluate(z, folds), most, own_units)
-        return self.projection.pull_back(self.regressor.evaluate(z, folds, directions), X)
+
+        def served(field: Field, rows: Array | slice, own: Array | None) -> Array:
+            z, evaluate = field.projection(part := X[rows]), field.regressor.evaluate
+            directions = field.link.derivatives(evaluate(z, own), most, own_units)
+            return field.projection.pull_back(evaluate(z, own, directions), part)
+
+        return self.by_fold(served, folds)
 
 
 def judge(

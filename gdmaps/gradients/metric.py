@@ -15,7 +15,7 @@ from gdmaps.gradients.covariance import Covariance
 from gdmaps.gradients.pilot import Pilot
 from gdmaps.gradients.screening import beyond_chance, signs_of_target
 from gdmaps.gradients.search import Candidate, Search
-from gdmaps.gradients.starts import MOST_COORDINATES, Starts
+from gdmaps.gradients.starts import MOST_COORDINATES, MOST_WEIGHED, Starts
 from gdmaps.inputs.labels import Labels
 from gdmaps.inputs.projection import Projection
 from gdmaps.inputs.rows import Rows
@@ -32,7 +32,7 @@ def learn_metric(
     rows: Rows, sample: Matrix, labels: Labels, rescale: bool, rng: np.random.Generator
 ) -> tuple[list[Projection], Covariance]:
     """The field's coordinates and covariance. See `Starts.of` for the sample and `rescale`."""
-    xp, X, d = namespace(rows.points), rows.X, rows.X.shape[1]
+    xp, X, d = namespace(rows.points), rows.X, int((rows.columns.spread > 0).sum())
     labelled = xp.flatnonzero(labels.weights > 0)
     if labels.families is not None:  # a near copy would vouch for any metric
         labelled = xp.sort(labelled[xp.unique(labels.families[labelled], return_index=True)[1]])
@@ -41,7 +41,9 @@ def learn_metric(
     starts = Starts.of(rows, sample, rescale, len(labelled) <= FEW_LABELS, rng)
     pilot = Pilot.choose(rows.points, labels, labelled)
     tried, n_seen = take_rows(X, pilot.rows.ravel()), len(pilot.rows) * pilot.n_fit
-    search = Search(dense(tried) if starts.weighed else tried, pilot, n_seen / len(labelled))
+    search = Search(
+        dense(tried) if X.shape[1] <= MOST_WEIGHED else tried, pilot, n_seen / len(labelled)
+    )
 
     start = best = search.best_start(starts.scalings)
     if starts.weighed:
@@ -63,7 +65,7 @@ def learn_metric(
     if best.projection.width > 1:
         best = search.climb(best, search.full_rounds(best), most=8)
     parts = [best.projection]
-    if starts.narrow and (bends := bends_of(best.projection, dense(sample))):
+    if starts.narrow and (bends := bends_of(best.projection, sample)):
         parts = _with_bends(search, best, bends)
     return parts, best.covariance
 

@@ -149,6 +149,10 @@ class Outputs:
             factors *= self.warp.slope(self.warp.fill[None])[:, to_host(self._plain())]
         return slopes[:, None] * self._to_outputs().T * factors[:, :, None]
 
+    def derivative(self, values: Array, outputs: Array) -> Array:
+        """The same for one output of each row, as (n, codes)."""
+        return self.derivatives(values, None)[namespace(values).arange(len(values)), outputs]
+
     def _to_outputs(self) -> Array:
         return namespace(self.axis).eye(len(self.axis))[self.source]
 

@@ -151,7 +151,14 @@ class Softmax:
         chosen = xp.broadcast_to(xp.arange(p.shape[1]), p.shape)
         if most is not None and most < p.shape[1]:
             chosen = xp.argsort(-p, axis=1)[:, :most]
-        slopes = self._slopes(values)
+        return self._derivatives(values, p, chosen)
+
+    def derivative(self, values: Array, outputs: Array) -> Array:
+        """The same for one class of each row, as (n, c)."""
+        return self._derivatives(values, self.response(values), outputs[:, None])[:, 0]
+
+    def _derivatives(self, values: Array, p: Array, chosen: Array) -> Array:
+        xp, slopes = namespace(values), self._slopes(values)
         apart = xp.take_along_axis(slopes, chosen, axis=1)[:, :, None] * self.codes[chosen]
         apart -= ((p * slopes) @ self.codes)[:, None]
         return xp.take_along_axis(p, chosen, axis=1)[:, :, None] * apart

@@ -24,6 +24,11 @@ class Located(NamedTuple):
     twins: Array
     share: Array
 
+    @property
+    def distinct(self) -> Array:
+        """The distinct row that each one counts as, or -1 for a new row."""
+        return namespace(self.twins).where(self.share > 0.5, self.twins, -1)
+
 
 @dataclass(frozen=True)
 class Geometry:

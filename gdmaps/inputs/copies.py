@@ -19,7 +19,8 @@ def shuffle_distinct(X: Matrix, rng: np.random.Generator) -> tuple[Array, Array]
     xp = namespace(X)
     low, high = extremes(X)
     scales = 1 / xp.where(high > low, high - low, np.inf)
-    mix = xp.asarray(rng.standard_normal((X.shape[1], 3)))
+    mix, varies = xp.ones((X.shape[1], 3)), high > low  # a constant column takes no random numbers
+    mix[varies] = xp.asarray(rng.standard_normal((int(varies.sum()), 3)))
 
     def keys(rows: slice) -> Array:
         block = X[rows].astype(np.float64)

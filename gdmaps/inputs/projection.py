@@ -45,14 +45,31 @@ class Projection:
 
     def pull_back(self, gradients: Array, X: Matrix) -> Array:
         """Gradients (n, q, width) at the rows of X, as gradients (n, q, d) in X's units."""
-        if self.basis is not None:
-            flat = gradients.reshape(-1, self.width) @ self.basis.T
-            gradients = flat.reshape(*gradients.shape[:2], -1)
-        gradients = gradients * self.warp.slope(dense(self.picked(X)))[:, None]
-        if self.columns is None:
+        slopes = self.warp.slope(dense(self.picked(X)))[:, None]
+        return self.placed(self.unmixed(gradients) * slopes, X.shape[1])
+
+    def mapped(self, X: Matrix) -> Array:
+        """The dense columns that the basis mixes."""
+        rows = self.warp(self.picked(X))
+        return rows.toarray() + self.warp.origin() if is_sparse(rows) else rows
+
+    def mixed(self, mapped: Array) -> Array:
+        """The coordinates of mapped columns."""
+        return mapped if self.basis is None else mapped @ self.basis
+
+    def unmixed(self, gradients: Array) -> Array:
+        """Gradients along the coordinates, along the mapped columns."""
+        if self.basis is None:
             return gradients
-        flat = sum_by(self.columns, gradients.reshape(-1, len(self.columns)).T, X.shape[1])
-        return flat.T.reshape(*gradients.shape[:2], -1)
+        flat = gradients.reshape(-1, self.width) @ self.basis.T
+        return flat.reshape(*gradients.shape[:-1], -1)
+
+    def placed(self, values: Array, count: int) -> Array:
+        """Values along the mapped columns, summed under the `count` columns of X."""
+        if self.columns is None:
+            return values
+        flat = sum_by(self.columns, values.reshape(-1, len(self.columns)).T, count)
+        return flat.T.reshape(*values.shape[:-1], -1)
 
     def then(self, matrix: Array) -> "Projection":
         """This projection followed by a linear map."""

@@ -89,6 +89,11 @@ class Schema:
         return self.table.source if self.table else np.arange(self.count)
 
     @property
+    def behind(self) -> np.ndarray:
+        """The caller's column behind every column of the matrix, flags and codes too."""
+        return np.r_[self.source, self.source[list(self.flagged)], self.coded].astype(int)
+
+    @property
     def shown(self) -> int:
         """How many leading columns of the matrix are the caller's, and not flags or codes."""
         return len(self.table.source) if self.table else self.count
@@ -172,6 +177,5 @@ class Schema:
         """Values along the matrix's columns, summed under the caller's columns."""
         if self.table is None and not self.flagged:
             return values
-        source = np.r_[self.source, self.source[list(self.flagged)], self.coded].astype(int)
-        sums = sum_by(source, values.reshape(-1, len(source)).T, self.count)
+        sums = sum_by(self.behind, values.reshape(-1, values.shape[-1]).T, self.count)
         return sums.T.reshape(*values.shape[:-1], self.count)

@@ -1,6 +1,6 @@
 """Data frames, pandas or Polars, as matrices of numbers.
 
-pandas is optional, so it is imported only once a frame is in hand.
+pandas is slow to load, so it is imported only once a frame is in hand.
 """
 
 import sys

@@ -3,13 +3,15 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from gdmaps.compute.arrays import Array, Matrix
-from gdmaps.compute.device import device_of
+from gdmaps.compute.device import device_of, to_host
 from gdmaps.compute.transfer import received
 from gdmaps.graph.geometry import Geometry, Located
 from gdmaps.inputs.matrix import on_device
+from gdmaps.inputs.sample import Sample
 from gdmaps.inputs.schema import Schema
-from gdmaps.novelty.profile import Profile
 
 
 @dataclass(frozen=True)
@@ -18,19 +20,24 @@ class InputSpace:
 
     spread : the deviation of each column of the matrix; 0 for a constant one
     scaled : whether the graph was built on standardised columns
-    profile : None in a model from format version 1
+    sample : None in a model from format version 1
     """
 
     schema: Schema
     geometry: Geometry
     spread: Array
     scaled: bool
-    profile: Profile | None
+    sample: Sample | None
 
     @property
     def fill(self) -> Array:
         """What stands in for a missing entry in each column of the matrix: its median."""
         return self.geometry.projection.warp.fill
+
+    @property
+    def varying(self) -> np.ndarray:
+        """Which of the caller's columns are in use and not constant."""
+        return self.schema.gather(1.0 * (to_host(self.spread) > 0)) > 0
 
     def read(self, X: Any) -> Matrix:
         """Check rows against the fitted columns, and put them where the model is."""

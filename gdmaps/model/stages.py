@@ -22,10 +22,12 @@ from gdmaps.inputs.labels import Kin
 from gdmaps.inputs.ordering import settle
 from gdmaps.inputs.record import Record
 from gdmaps.inputs.rows import Rows
+from gdmaps.inputs.sample import Sample
 from gdmaps.inputs.targets import Target, columns_of, is_auto
 from gdmaps.kernels.base import Kernel
 from gdmaps.model.embeddings import DiffusionMap, Embedding, Layout, auto_components, read_start
 from gdmaps.model.fitted import FittedModel
+from gdmaps.model.importance import Importances
 from gdmaps.model.parameters import draw_seed
 from gdmaps.model.predictor import Predictor
 from gdmaps.model.reading import Arguments, Input, read_input, read_request, require_memory
@@ -34,9 +36,6 @@ from gdmaps.model.space import InputSpace
 from gdmaps.model.subspace import Subspace
 from gdmaps.model.timeline import Timeline
 from gdmaps.novelty.calibration import calibrate
-from gdmaps.novelty.profile import Profile
-
-IMPORTANCE_ROWS, SUBSPACE_IMPORTANCE_ROWS = 512, 2048
 
 FitCells: TypeAlias = Callable[[Residuals, Input], Local]
 
@@ -81,8 +80,9 @@ def fit_model(
             else:
                 with stage("field"):
                     field, z = custom_field(settings.estimator, rows, evidence)
-            most = IMPORTANCE_ROWS if graph else SUBSPACE_IMPORTANCE_ROWS
-            predictor = Predictor.fit(space, field, target, rows, data, most)
+            assert space.sample is not None
+            importances = Importances.of(space, field, space.sample, len(rows.points))
+            predictor = Predictor(space, field, target, importances)
             if settings.estimator is None:
                 timeline = Timeline.of(data, rows, record, predictor)
         with stage("outside"):
@@ -98,7 +98,7 @@ def fit_model(
             request = replace(request, order=record.in_order() if graph.kernel.AS_GIVEN else None)
             kernel = graph.kernel.fit(data.X, rows, space.geometry, field, z, request, rngs.graph)
             view = _embed(kernel, target, settings, start, rngs.embedding)
-        model = FittedModel(space, record, predictor and predictor.final(), outside, timeline, view)
+        model = FittedModel(space, record, predictor and predictor.lean(), outside, timeline, view)
         return model.embedded(data.matrix, data.home)
 
 
@@ -147,8 +147,8 @@ def _merge_and_scale(
         require_memory(data.X, target, settings)
     scaled = rows.scaled and not settings.as_given
     kin = kin_of(rows, geometry.index, target, data.groups)
-    profile = Profile.fit(data.matrix, rows, data.weights, kin)
-    space = InputSpace(data.schema, geometry, rows.columns.spread, scaled, profile)
+    sample = Sample.of(data.matrix, rows, data.weights, kin)
+    space = InputSpace(data.schema, geometry, rows.columns.spread, scaled, sample)
     return rows, kin, space, target
 
 

@@ -40,7 +40,7 @@ class Timeline:
         """None unless a date matters."""
         if (table := data.schema.table) is None or not predictor.field.verdict.predictable:
             return None
-        shares = predictor.importances * [read.kind == "date" for read in table.types]
+        shares = predictor.importances.shares * [read.kind == "date" for read in table.types]
         if shares.max() < MATTERS:
             return None
         column, xp = int(shares.argmax()), namespace(rows.points)

@@ -23,8 +23,8 @@ FORMAT_VERSION = 2
 def save(model: Any, path: str | os.PathLike[str]) -> None:
     """Write a fitted model to one file, which appears whole or not at all.
 
-    The file holds the labels of the fitted rows and coordinates derived from them, from which
-    much of the data can be recovered. Guard it as you would the data.
+    The file holds up to 4,096 of the fitted rows as they were, and every row's label and
+    coordinates, from which much of the rest can be recovered. Guard it as you would the data.
 
     Parameters
     ----------

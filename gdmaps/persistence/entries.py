@@ -6,8 +6,11 @@ from typing import Any
 import numpy as np
 
 from gdmaps.errors import InputError
+from gdmaps.inputs.labels import N_FOLDS
 
 Entries = dict[str, Any]
+
+FOLDS = tuple(f"fold_{k}/" for k in range(N_FOLDS))
 
 SIZES = {
     "n": "input rows",
@@ -24,6 +27,7 @@ SIZES = {
     "f": "lifted values: c for classes, and one for each output",
     "k": "components",
     "w": "coordinates of a vertex's point",
+    "models, trends, smooths": "the model that saw every row, after any that left out each fold",
 }
 _JSON: dict[str, type | tuple[type, ...]] = {
     "text": str, "integer": int, "number": (int, float), "boolean": bool, "list": list,
@@ -76,10 +80,10 @@ def _projection(part: str, width: str) -> dict[str, Entry]:
     }
 
 
-def _expansion(functions: str) -> dict[str, Entry]:
+def _expansion(functions: str, models: str) -> dict[str, Entry]:
     return {
-        "coefficients": _floats(f"{functions} c", "Of each function"),
-        "level": _floats("c", "The constant"),
+        "coefficients": _floats(f"{functions} {models} c", "Of each function"),
+        "level": _floats(f"{models} c", "The constant"),
     }
 
 
@@ -116,14 +120,15 @@ PARTS: dict[str, tuple[str, dict[str, Entry]]] = {
         "cosine": _value("boolean", "Whether rows are scaled to length 1"),
         "scaled": _value("boolean", "`scaled_`"),
         "spread": _floats("d", "Each column's deviation"),
-        "parts": _value("list", "Which of `profile`, `fingerprints` and `timeline` the file has"),
+        "parts": _value("list", "Which of `sample`, `fingerprints` and `timeline` the file has"),
     }),
-    "profile": ("If `columns/parts` names it: how the columns were distributed.", {
-        "cuts": _floats("s cuts", "The least value, the deciles and the greatest"),
-        "shares": _floats("s shares", "The share of entries below each cut, then up to it"),
-        "means": _floats("s", "The mean of the entries that are present"),
-        "gaps": _floats("s", "The share that is missing"),
-        "rows": _value("number", "How many rows the sample is worth"),
+    "sample": ("If `columns/parts` names it: some of the fitted rows.", {
+        "distinct": _indices("kept", "m", "Which they are"),
+        "worth": _value("number", "How many independent rows they stand for"),
+        "dense": _floats("kept d", "Their columns, unless X was sparse", True),
+        "values": _floats("stored", "If it was, as CSR: their values", True),
+        "columns": _indices("stored", "d", "The columns of those", True),
+        "starts": _indices("kept+1", "stored+1", "Where each row starts, then the end", True),
     }),
     "fingerprints": ("If `columns/parts` names it: what a fitted row is recognised by.", {
         "mix": _floats("d keys", "Multiplies a row less `geometry/fill`"),
@@ -189,12 +194,13 @@ PARTS: dict[str, tuple[str, dict[str, Entry]]] = {
         "classes": Entry("names", "classes", "`classes_`", True),
         "codes": _indices("n", "classes", "Each row's class; -1 for no label", True),
         "outputs": _floats("n outputs", "Without classes, y; NaN for no label", True),
-        "damping": _floats("d", "Multiplies each column's squared gradients"),
         "importances": _floats("p", "`feature_importances_`"),
+        "interval": _floats("2 p", "Their 95% intervals; null from version 1", True),
     }),
     "field": ("With a target, and for `CellField`.", {
         "regressor": _value("text", "The part that holds it: scales or local_linear"),
         "link": _value("text", "The part that holds it: softmax or outputs"),
+        "apart": _value("boolean", "Whether each fold has a model of its own; see above"),
         "labelled": Entry("booleans", "m", "Which distinct rows have a label"),
         "folds": Entry("integers", "m", "Their folds; 5 for none"),
         "held_out": _floats("m c", "The regressor's values with the row's fold left out"),
@@ -215,15 +221,15 @@ PARTS: dict[str, tuple[str, dict[str, Entry]]] = {
     "bends": ("If `scales/parts` names it.", _projection("bends", "bends_coordinates")),
     "reading": ("If `scales/parts` names it.", _projection("reading", "reading_coordinates")),
     "trend": ("If `scales/parts` names it.", {
-        **_expansion("steps"),
+        **_expansion("steps", "trends"),
         "columns": _indices("steps", "reading_columns", "The coordinate that each step is along"),
         "centres": _floats("steps", "Where it stands"),
         "widths": _floats("steps", "How wide it is"),
-        "rare": _floats("rare c", "The level of each rare label"),
+        "rare": _floats("rare trends c", "The level of each rare label"),
         "starts": _indices("coded+1", "rare+1", "Where each column's levels start, then the end"),
     }),
     "smooth": ("If `scales/parts` names it.", {
-        **_expansion("anchors"),
+        **_expansion("anchors", "smooths"),
         "anchors": _floats("anchors r", "In units from the origin"),
         "origin": _floats("r", "The mean of the rows"),
         "unit": _value("number", "The unit of distance"),
@@ -237,8 +243,9 @@ PARTS: dict[str, tuple[str, dict[str, Entry]]] = {
         "members": _indices("cells members", "l", "Each cell's points"),
         "origins": _floats("cells r", "The mean of each cell's points"),
         "units": _floats("cells", "Each cell's unit of distance"),
-        "levels": _floats("cells c", "Each cell's constant"),
-        "coefficients": _floats("cells members c", "Of each member's covariance"),
+        "levels": _floats("cells models c", "Each cell's constant"),
+        "coefficients": _floats("cells members models c", "Of each member's covariance"),
+        "sparse": Entry("booleans", "cells models", "With groups, models of too few rows", True),
     }),
     "local_linear": ("If `field/regressor` names it, and for `LocalLinear`.", {
         "n_neighbors": _value("integer", "The parameter, as it was fitted", True),
@@ -328,7 +335,21 @@ ENTRIES = {f"{part}/{name}": e for part, (_, listed) in PARTS.items() for name, 
 
 def checked(entries: dict[str, Any]) -> dict[str, Any]:
     """The entries, if each is what the list says. Compiled routines trust shapes and indices."""
-    sizes, arrays = {size: int(size) for size in "2347"}, {}
+    sizes = {size: int(size) for size in "2347"}
+    found = _checked({k: v for k, v in entries.items() if not k.startswith(FOLDS)}, sizes)
+    for fold in FOLDS:
+        shared = {size: sizes[size] for size in (*"2347dcf", "classes") if size in sizes}
+        found |= {fold + k: v for k, v in _checked(under(fold, entries), shared).items()}
+    return found
+
+
+def under(prefix: str, entries: dict[str, Any]) -> dict[str, Any]:
+    """The entries whose names start so, without that start."""
+    return {k.removeprefix(prefix): v for k, v in entries.items() if k.startswith(prefix)}
+
+
+def _checked(entries: dict[str, Any], sizes: dict[str, int]) -> dict[str, Any]:
+    arrays = {}
     for name, value in entries.items():
         if (entry := ENTRIES.get(name)) is None:
             raise InputError(f"{name!r} is no part of a model")

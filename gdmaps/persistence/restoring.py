@@ -18,7 +18,7 @@ from gdmaps.gradients.cells import Cells
 from gdmaps.gradients.covariance import Covariance
 from gdmaps.gradients.cross_fit import CrossFitted
 from gdmaps.gradients.estimators import LocalLinear
-from gdmaps.gradients.field import Field
+from gdmaps.gradients.field import Field, Regressor
 from gdmaps.gradients.links import Link
 from gdmaps.gradients.outputs import Outputs
 from gdmaps.gradients.scales import Scales
@@ -33,6 +33,7 @@ from gdmaps.graph.neighbors import NeighborIndex
 from gdmaps.inputs.column_type import ColumnType
 from gdmaps.inputs.projection import Joined, Projection, Verbatim
 from gdmaps.inputs.record import Record
+from gdmaps.inputs.sample import Sample
 from gdmaps.inputs.schema import AnnDataSource, Schema
 from gdmaps.inputs.tables import TableEncoding
 from gdmaps.inputs.targets import Target
@@ -42,6 +43,7 @@ from gdmaps.kernels.base import Graph, Kernel
 from gdmaps.kernels.published import PublishedKernel
 from gdmaps.model.embeddings import DiffusionMap, Layout
 from gdmaps.model.fitted import FittedModel
+from gdmaps.model.importance import Importances
 from gdmaps.model.predictor import Predictor
 from gdmaps.model.space import InputSpace
 from gdmaps.model.subspace import Subspace
@@ -49,7 +51,7 @@ from gdmaps.model.timeline import Timeline
 from gdmaps.novelty.envelope import Discarded, Envelope
 from gdmaps.novelty.oddity import Oddity
 from gdmaps.novelty.outside import Distant, Outside, Signs
-from gdmaps.novelty.profile import Profile
+from gdmaps.persistence.entries import FOLDS, under
 from gdmaps.persistence.parameters import from_json
 from gdmaps.persistence.version_1 import verdict_of
 
@@ -101,7 +103,9 @@ def _model(saved: _Saved, kind: type) -> FittedModel[Any]:
         field = _field(saved)
         if saved["field/verdict"] is None:
             field = replace(field, verdict=verdict_of(field, target, record))
-        predictor = Predictor(space, field, target, *saved.take("target", "damping importances"))
+        predictor = Predictor(
+            space, field, target, Importances(*saved.take("target", "importances interval"))
+        )
     if "timeline" in saved["columns/parts"]:
         timeline = Timeline(*saved.take("timeline", "column rows dates values"))
     model = partial(FittedModel, space, record, predictor, _outside(saved), timeline)
@@ -155,14 +159,19 @@ def _space(saved: _Saved) -> InputSpace:
     source = source and AnnDataSource(source["layer"], source["use_rep"])
     schema = Schema(count, table, cosine, by_name, () if table else tuple(names), source, *hidden)
     projection, index = _projection(saved, "geometry"), _search(saved, "geometry")
-    marks = profile = None
+    marks = sample = None
     if "fingerprints" in saved["columns/parts"]:
         marks = Fingerprints(projection.warp.fill, *saved.take("fingerprints", "mix keys slack"))
-    if "profile" in saved["columns/parts"]:
-        profile = Profile(*saved.take("profile", "cuts shares means gaps rows"))
+    if "sample" in saved["columns/parts"]:
+        distinct, worth, rows = saved.take("sample", "distinct worth dense")
+        stored = saved.take("sample", "values columns starts")
+        if rows is None:
+            rows = sp.csr_array(stored, (len(distinct), len(saved["columns/spread"])))
+            rows.check_format()
+        sample = Sample(rows, distinct, worth)
     spread, codes = saved.take("geometry", "spread codes")
     geometry = Geometry(projection, index, spread, codes, marks)
-    return InputSpace(schema, geometry, saved["columns/spread"], saved["columns/scaled"], profile)
+    return InputSpace(schema, geometry, saved["columns/spread"], saved["columns/scaled"], sample)
 
 
 def _column_type(read: dict[str, Any]) -> ColumnType:
@@ -171,42 +180,51 @@ def _column_type(read: dict[str, Any]) -> ColumnType:
 
 
 def _field(saved: _Saved) -> Field:
+    judged = saved.take("field", "labelled folds held_out responses recall means skill trust noise")
+    verdict = saved["field/verdict"]
+    judged += (Verdict(*[np.nan] * 4 if verdict is None else verdict.tolist()),)
+    whole = _predictions(saved)
+    if not saved["field/apart"]:
+        return Field(*whole, *judged)
+    folds = [_Saved(under(fold, saved)) for fold in FOLDS]
+    if isinstance(regressor := whole[1], CrossFitted):
+        estimators = (*map(_local_linear, folds), *regressor.estimators)
+        return Field(whole[0], replace(regressor, estimators=estimators), whole[2], *judged)
+    apart = tuple(Field(*_predictions(fold), *judged) for fold in folds)
+    return replace(Field(*whole, *judged), apart=apart)
+
+
+def _predictions(saved: _Saved) -> tuple[Joined | Verbatim, Regressor, Link]:
     link: Link
     if saved["field/link"] == "softmax":
         link = Softmax(*saved.take("softmax", "codes log_prior bias sharpness bend knees temper"))
     else:
         source, clip, floor, axis = saved.take("outputs", "source clip floor axis")
         link = Outputs(source, clip, _warp(saved, "outputs"), _warp(saved, "readout"), floor, axis)
-    judged = saved.take("field", "labelled folds held_out responses recall means skill trust noise")
-    verdict = saved["field/verdict"]
-    judged += (Verdict(*[np.nan] * 4 if verdict is None else verdict.tolist()),)
     if saved["field/regressor"] == "local_linear" and isinstance(link, Outputs):
-        regressor = CrossFitted((_local_linear(saved),), link)
-        return Field(Verbatim(saved["geometry/fill"]), regressor, link, *judged)
+        return Verbatim(saved["geometry/fill"]), CrossFitted((_local_linear(saved),), link), link
     names = [name for name in ("metric", "bends", "reading") if name in saved["scales/parts"]]
-    projection = Joined(tuple(_projection(saved, name) for name in names))
-    return Field(projection, _scales(saved), link, *judged)
+    return Joined(tuple(_projection(saved, name) for name in names)), _scales(saved), link
 
 
 def _scales(saved: _Saved) -> Scales:
     trend = smooth = None
     if "trend" in saved["scales/parts"]:
         read, at, widths, rare, starts = saved.take("trend", "columns centres widths rare starts")
-        trend = Trend(*_expansion(saved, "trend"), read, at, widths, rare[:, None], starts)
+        trend = Trend(*_expansion(saved, "trend"), read, at, widths, rare, starts)
     if "smooth" in saved["scales/parts"]:
         smooth = Smooth(*_expansion(saved, "smooth"), *saved.take("smooth", "anchors origin unit"))
     covariance = Covariance(*saved.take("cells", "width roughness ridge"))
     points, centres, members = saved.take("cells", "points centres members")
     origins, units, levels, coefs = saved.take("cells", "origins units levels coefficients")
-    models = origins[:, None], units[:, None, None], levels[:, None], coefs[:, :, None]
+    models = origins[:, None], units[:, None, None], levels, coefs, saved["cells/sparse"]
     cells = Cells(covariance, points, centres, members, *models)
     level, shares = saved.take("scales", "level shares")
     return Scales(points.shape[1], level, shares, trend, smooth, cells)
 
 
 def _expansion(saved: _Saved, part: str) -> tuple[Any, Any]:
-    coefs, level = saved.take(part, "coefficients level")
-    return coefs[:, None], level[None]
+    return saved[f"{part}/coefficients"], saved[f"{part}/level"]
 
 
 def _local_linear(saved: _Saved) -> LocalLinear:

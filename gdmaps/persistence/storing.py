@@ -1,10 +1,11 @@
 """From a fitted estimator to the entries of its file."""
 
-from dataclasses import astuple
+from dataclasses import astuple, replace
 from typing import Any
 
 import numpy as np
 
+from gdmaps.compute.arrays import is_sparse
 from gdmaps.compute.state import moved
 from gdmaps.compute.transfer import on_host
 from gdmaps.gradients.cell_field import CellField
@@ -19,6 +20,7 @@ from gdmaps.gradients.softmax import Softmax
 from gdmaps.graph.neighbors import NeighborIndex
 from gdmaps.inputs.column_type import ColumnType
 from gdmaps.inputs.projection import Joined, Projection
+from gdmaps.inputs.sample import Sample
 from gdmaps.inputs.warp import Warp
 from gdmaps.kernels.adaptive import AdaptiveKernel
 from gdmaps.kernels.base import Kernel
@@ -28,7 +30,7 @@ from gdmaps.model.fitted import FittedModel
 from gdmaps.model.space import InputSpace
 from gdmaps.model.timeline import Timeline
 from gdmaps.novelty.outside import Distant, Outside
-from gdmaps.persistence.entries import Entries, part
+from gdmaps.persistence.entries import FOLDS, Entries, part
 from gdmaps.persistence.parameters import as_json, refusal
 from gdmaps.persistence.restoring import CLASSES
 
@@ -83,8 +85,8 @@ def _model(model: FittedModel[Any]) -> Entries:
             classes=classes,
             codes=None if classes is None else y,
             outputs=y if classes is None else None,
-            damping=predictor.damping,
-            importances=predictor.importances,
+            importances=predictor.importances.shares,
+            interval=predictor.importances.interval,
         )
     if isinstance(view, Embedding):
         return entries | _kernel(view.kernel) | _embedding(view, model.picture())
@@ -118,13 +120,24 @@ def _space(space: InputSpace, timeline: Timeline | None) -> Entries:
     )
     geometry, marks = space.geometry, _fields(space.geometry.fingerprints, "fill")
     parts = {
-        "profile": _fields(space.profile),
+        "sample": _sample(space.sample),
         "fingerprints": marks,
         "timeline": _fields(timeline),
     }
     columns |= _optional("columns", **parts)
     located = _projection(geometry.projection) | _search(geometry.index)
     return columns | part("geometry", **located, spread=geometry.spread, codes=geometry.codes)
+
+
+def _sample(sample: Sample | None) -> Entries:
+    if sample is None:
+        return {}
+    rows = sample.matrix
+    stored = (
+        (None, rows.data, rows.indices, rows.indptr) if is_sparse(rows) else (rows, *[None] * 3)
+    )
+    named = zip(("dense", "values", "columns", "starts"), stored, strict=True)
+    return {"distinct": sample.distinct, "worth": sample.worth, **dict(named)}
 
 
 def _fields(state: object, but: str = "") -> Entries:
@@ -169,16 +182,15 @@ def _column_type(read: ColumnType) -> Entries:
 
 
 def _field(field: Field) -> Entries:
-    if isinstance(field.regressor, Scales) and isinstance(field.projection, Joined):
-        name, regressor = "scales", _scales(field.regressor, field.projection)
-    elif isinstance(field.regressor, CrossFitted):
-        name, regressor = "local_linear", _local_linear(field.regressor.estimators[-1])
-    else:
-        raise refusal(field.regressor, "model")
-    return regressor | _link(field.link) | part(
+    apart, entries = field.apart, _predictions(field)
+    if isinstance(whole := field.regressor, CrossFitted):
+        alone = (replace(whole, estimators=(each,)) for each in whole.estimators[:-1])
+        apart = tuple(replace(field, regressor=each) for each in alone)
+    for fold, own in zip(FOLDS, apart, strict=False):
+        entries |= {fold + name: value for name, value in _predictions(own).items()}
+    return entries | part(
         "field",
-        regressor=name,
-        link="softmax" if isinstance(field.link, Softmax) else "outputs",
+        apart=bool(apart),
         labelled=field.labelled,
         folds=field.folds,
         held_out=field.held_out,
@@ -192,15 +204,25 @@ def _field(field: Field) -> Entries:
     )  # fmt: skip
 
 
+def _predictions(field: Field) -> Entries:
+    """The field's own projection, regressor and link."""
+    if isinstance(field.regressor, Scales) and isinstance(field.projection, Joined):
+        name, regressor = "scales", _scales(field.regressor, field.projection)
+    elif isinstance(field.regressor, CrossFitted):
+        name, regressor = "local_linear", _local_linear(field.regressor.estimators[-1])
+    else:
+        raise refusal(field.regressor, "model")
+    link = "softmax" if isinstance(field.link, Softmax) else "outputs"
+    return regressor | _link(field.link) | part("field", regressor=name, link=link)
+
+
 def _scales(scales: Scales, projection: Joined) -> Entries:
     of_metric, trend, smooth = projection.parts[0].width, scales.trend, scales.smooth
     names = ["metric", *["bends"] * (scales.width > of_metric), "reading"]
     parts = {name: _projection(each) for name, each in zip(names, projection.parts, strict=False)}
     if trend is not None:
         steps = {"columns": trend.columns, "centres": trend.centres, "widths": trend.widths}
-        parts["trend"] = (
-            _expansion(trend) | steps | {"rare": trend.rare[:, -1], "starts": trend.starts}
-        )
+        parts["trend"] = _expansion(trend) | steps | {"rare": trend.rare, "starts": trend.starts}
     if smooth is not None:
         frame = {"anchors": smooth.anchors, "origin": smooth.origin, "unit": smooth.unit}
         parts["smooth"] = _expansion(smooth) | frame
@@ -211,7 +233,7 @@ def _scales(scales: Scales, projection: Joined) -> Entries:
 
 
 def _expansion(term: Expansion) -> Entries:
-    return {"coefficients": term.coefs[:, -1], "level": term.levels[-1]}
+    return {"coefficients": term.coefs, "level": term.levels}
 
 
 def _cells(cells: Cells) -> Entries:
@@ -224,8 +246,9 @@ def _cells(cells: Cells) -> Entries:
         members=cells.members,
         origins=cells.origins[:, 0],
         units=cells.units[:, 0, 0],
-        levels=cells.levels[:, -1],
-        coefficients=cells.coefs[:, :, -1],
+        levels=cells.levels,
+        coefficients=cells.coefs,
+        sparse=cells.sparse,
     )
 
 

@@ -131,7 +131,8 @@ def _rows(model: dict[str, Any]) -> Entries:
     classes, y = target["classes"], target["y"]
     return rows | _field(model["_field"]) | part(
         "target",
-        **_pick(model, "damping=_damping importances=feature_importances_"),
+        importances=model["feature_importances_"],
+        interval=None,
         classes=classes,
         codes=None if classes is None else y,
         outputs=y if classes is None else None,
@@ -164,8 +165,9 @@ def _field(field: dict[str, Any]) -> Entries:
             **_pick(regressor, "points centres members"),
             origins=regressor["origins"][:, 0],
             units=regressor["units"][:, 0, 0],
-            levels=regressor["levels"][:, -1],
-            coefficients=regressor["coefs"][:, :, -1],
+            levels=regressor["levels"][:, -1:],
+            coefficients=regressor["coefs"][:, :, -1:],
+            sparse=None,
         )
     else:
         entries |= _local_linear(regressor["estimators"][-1])
@@ -173,6 +175,7 @@ def _field(field: dict[str, Any]) -> Entries:
         "field",
         **_pick(field, "labelled folds means recall skill trust noise"),
         held_out=field["held_out"] * shrink,
+        apart=False,
         responses=None,
         verdict=None,
         regressor="scales" if has_cells else "local_linear",

@@ -4,14 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gdmaps.compute.arrays import Array, Matrix
-from gdmaps.compute.device import blocks, dense, namespace, to_host
+from gdmaps.compute.arrays import Matrix
+from gdmaps.compute.device import blocks, dense
 from gdmaps.compute.threads import parallel
-from gdmaps.inputs.labels import Kin
-from gdmaps.inputs.roles import first_columns
-from gdmaps.inputs.rows import Rows
 
-FEWEST_PROFILED, MOST_PROFILED, PROFILED_ENTRIES = 500, 4096, 2**20
 CUTS = 11  # the least value, the deciles and the greatest
 
 
@@ -24,32 +20,18 @@ class Profile:
     means, gaps : (s,) their mean, and the share that is missing
     """
 
-    cuts: Array
-    shares: Array
-    means: Array
-    gaps: Array
+    cuts: np.ndarray
+    shares: np.ndarray
+    means: np.ndarray
+    gaps: np.ndarray
     rows: float
-
-    @classmethod
-    def fit(cls, matrix: Matrix, rows: Rows, weights: np.ndarray, kin: Kin) -> "Profile":
-        """Of the input rows, each as often as it is weighted, in no order of theirs."""
-        used = rows.distinct >= 0
-        totals = np.bincount(rows.distinct[used], weights[used])
-        size = int(np.clip(PROFILED_ENTRIES // matrix.shape[1], FEWEST_PROFILED, MOST_PROFILED))
-        size = min(size, len(totals)) if np.ptp(totals) == 0 else size
-        marks = (np.arange(size) + 0.5) * totals.sum() / size
-        source = rows.source[np.searchsorted(np.cumsum(totals), marks)]
-        worth = min(size, float(weights.sum() ** 2 / (weights @ weights)))
-        if kin.families is not None:
-            worth *= len(np.unique(kin.families)) / len(kin.families)
-        return cls.of(first_columns(matrix[source], rows.roles.shown), None, worth)
 
     @classmethod
     def of(cls, X: Matrix, cuts: np.ndarray | None, worth: float) -> "Profile":
         """Of all the rows of X, with shares at another profile's cuts if those are given."""
 
         def chunk(columns: slice) -> np.ndarray:
-            ordered = np.sort(np.ascontiguousarray(to_host(dense(X[:, columns])).T), axis=1)
+            ordered = np.sort(np.ascontiguousarray(dense(X[:, columns]).T), axis=1)
             present = np.count_nonzero(ordered == ordered, axis=1)[:, None]  # NaN goes last
             at = (np.linspace(0, 1, CUTS) * np.maximum(present - 1, 0)).round().astype(int)
             own = np.nan_to_num(np.take_along_axis(ordered, at, axis=1)).astype(np.float64)
@@ -62,8 +44,7 @@ class Profile:
 
         found = np.vstack(list(parallel(chunk, blocks(X, X.shape[1], 2 * X.shape[0]))))
         parts = found[:, :CUTS], found[:, CUTS:-2], found[:, -2], found[:, -1]
-        own, shares, means, gaps = (namespace(X).asarray(part.copy()) for part in parts)
-        return cls(own, shares, means, gaps, worth)
+        return cls(*parts, worth)
 
 
 def _counts_up_to(ordered: np.ndarray, marks: np.ndarray) -> np.ndarray:
