@@ -7,6 +7,7 @@ use_directory_urls: false
 nav:
   - Getting started: index.md
   - Reading a plot honestly: reading-a-plot.md
+  - Explanations: explanations.md
   - Choosing parameters: parameters.md
   - Data and saved models: data.md
   - The command line: command-line.md

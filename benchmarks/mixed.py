@@ -46,7 +46,7 @@ def _scores(data: Split) -> list[float]:
     ours, seconds = timed(GradientLayout(target_type=data.task, random_state=0).fit, data.X, data.y)
     voters = KNeighborsRegressor(max(10, len(y) // 100)).fit(ours.embedding_, 1.0 * y)
     off = abs(ours.predict(data.X).sum() / y.sum() - 1) if classes is None else np.nan
-    (X, labels), new = _for_catboost(data.X), _for_catboost(data.X_new)[0]
+    (X, labels), new = for_catboost(data.X), for_catboost(data.X_new)[0]
     kind = CatBoostRegressor if classes is None else CatBoostClassifier
     peer = kind(cat_features=labels, silent=True, allow_writing_files=False)
     theirs = timed(peer.fit, X, data.y if classes is None else y.argmax(axis=1))[1]
@@ -58,7 +58,7 @@ def _scores(data: Split) -> list[float]:
     return [*map(skill, skills), off, seconds, theirs]
 
 
-def _for_catboost(frame: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
+def for_catboost(frame: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
     """It takes no dates, and no gaps among labels."""
     dates = list(frame.select_dtypes(["datetime", "datetimetz"]))
     labels = [name for name in frame.select_dtypes(exclude=["number", "bool"]) if name not in dates]

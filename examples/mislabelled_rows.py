@@ -12,5 +12,5 @@ y[spoilt] = (y[spoilt] + rng.integers(1, 10, 40)) % 10
 
 doubts = explain.likely_mislabels(GradientLayout(random_state=0).fit(X, y), 40)
 print(f"{np.isin(doubts.rows, spoilt).sum()} of the 40 most doubtful labels are spoilt ones")
-for row, given, predicted in zip(doubts.rows[:5], doubts.given, doubts.predicted, strict=False):
-    print(f"row {row}: labelled {given}, looks like {predicted}, and is {truth[row]}")
+print(doubts.estimate)
+print(doubts.assign(truth=truth[doubts.rows]).head())

@@ -13,6 +13,8 @@ print(explain.quality(model, X, permutations=19))
 for name, rows in {"everyone": X, "BMI over 30": X[X.bmi > 30]}.items():
     shares = explain.importances(model, rows).top(3)
     print(f"{name}:", ", ".join(f"{column} {share:.0%}" for column, share in shares.items()))
+print(explain.segments(model))
+print(explain.reasons(model, X[:3]))
 
 Path("out").mkdir(exist_ok=True)
 plot.overview(model, X).savefig("out/regression_table.png")

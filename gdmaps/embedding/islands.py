@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 from scipy.ndimage import gaussian_filter, maximum_filter
 
-PIXELS = 160
+PIXELS = 200
 BLUR = 0.05  # of the root-mean-square radius of the picture; finer grain is the layout's own
+SHARPER_ROWS = 8000  # among more rows the gaps are narrower, and the blur falls
 BLURRED_ROWS = 1.2  # over the root of the number of rows: the same, if that is more
 # A pass parts two hills if it is below a share of the lower one's height. That share grows with
 # the smaller one's share of the rows: the eye passes over a small hill unless it stands alone.
@@ -22,7 +23,8 @@ def islands_of(positions: np.ndarray) -> np.ndarray:
     place = np.ravel_multi_index(tuple(at.T), shape)
     counts = np.bincount(place, minlength=np.prod(shape)).reshape(shape)
     radius = float(at.var(axis=0).sum()) ** 0.5
-    blur = radius * max(BLUR, BLURRED_ROWS / len(at) ** 0.5)
+    sharpness = np.clip(len(at) / SHARPER_ROWS, 1, 16) ** 0.25
+    blur = radius * max(BLUR / sharpness, BLURRED_ROWS / len(at) ** 0.5)
     density = gaussian_filter(1.0 * counts, blur, mode="constant")
     hills = _hills(density)
     sizes = np.bincount(hills.ravel()[place], minlength=hills.size) / len(place)

@@ -1,22 +1,25 @@
 """Which columns drive the target, and where each grows in the picture."""
 
 from dataclasses import replace
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
 from gdmaps.compute.arrays import Matrix, is_sparse
-from gdmaps.compute.device import dense, in_batches
+from gdmaps.compute.threads import run_all, slices
 from gdmaps.compute.transfer import on_host
 from gdmaps.explain.by_column import ByColumn
+from gdmaps.explain.differences import shifts
 from gdmaps.explain.opening import as_sample, background, opened, read_rows
 from gdmaps.explain.reasoning import Reasoner
 from gdmaps.model.fitted import FittedModel
-from gdmaps.model.importance import MOST_CHANGES, Importances, squared_slopes
+from gdmaps.model.importance import Importances, squared_slopes
 from gdmaps.model.subspace import MOST_CLASSES
 
+CHANGES = 16_384
+FAINT = 0.01  # the squared shift of a column that tells only beside others
 USUAL_ROWS, CLASS_SAMPLE = 512, 8192
 
 
@@ -51,7 +54,7 @@ def importances(model: Any, X: Any = None) -> ByColumn:
         found = predictor.importances
         if X is not None:
             sample = as_sample(fitted, read_rows(fitted, X))
-            found = Importances.of(space, predictor.field, sample, MOST_CHANGES)
+            found = Importances.of(space, predictor.field, sample, CHANGES)
             if len(sample.distinct) == 1:  # it has no other row to take a value from
                 found = Importances(local_importances(model, X).values[0], None)
     columns, interval = space.schema.columns, None
@@ -128,13 +131,21 @@ def local_importances(model: Any, X: Any) -> ByColumn:
 
         usual = squares(background(fitted, matrix).matrix[:USUAL_ROWS]).mean(axis=0)
         factors = predictor.importances.shares / np.where(usual > 0, usual, np.inf)
-        return _as_shares(fitted, in_batches(squares, matrix, 1) * factors)
+        shares = np.empty((matrix.shape[0], len(factors)))
+
+        def fill(rows: slice) -> None:
+            shares[rows] = _as_shares(fitted, squares(matrix[rows]) * factors).values
+
+        run_all(fill, slices(len(shares), int(np.clip(2**20 // len(factors), 16, 2048))))
+    return ByColumn(space.schema.columns, shares, None, fitted.predictable)
 
 
 def class_importances(model: Any, X: Any) -> ByColumn:
-    """For each class, the columns' shares in raising its probability among its own rows.
+    """For each class, the columns that mark its rows and raise its probability there.
 
-    For each of several outputs, they are the shares in the variance of its prediction.
+    A column's mean contribution is weighted by how far the class stands out in it. For an output,
+    the shares are those in the variance of its prediction. `contrast` gives the markers that the
+    prediction has no need of, too.
 
     Parameters
     ----------
@@ -158,30 +169,22 @@ def class_importances(model: Any, X: Any) -> ByColumn:
     """
     with opened(model) as fitted:
         target, schema = fitted.supervised().target, fitted.space.schema
-        matrix = read_rows(fitted, X)
-        reasoner, sample = (
-            Reasoner.of(fitted, matrix),
-            as_sample(fitted, matrix, CLASS_SAMPLE).matrix,
-        )
-        response, most = (
-            fitted.respond(sample),
-            int(np.clip(CLASS_SAMPLE // 4 // target.width, 8, 512)),
-        )
-        chosen = [
-            _typical(response, k, most, target.classes is not None) for k in range(target.width)
-        ]
-        rows, outputs = (
-            np.concatenate(chosen),
-            np.repeat(np.arange(target.width), list(map(len, chosen))),
-        )
-        weights = response[rows, outputs] - reasoner.baselines[outputs]
-        weights = weights if target.classes is None else np.ones(len(rows))
+        matrix, classes = read_rows(fitted, X), target.classes is not None
+        reasoner = Reasoner.of(fitted, matrix)
+        sample = as_sample(fitted, matrix, CLASS_SAMPLE).matrix
+        response = fitted.respond(sample)
+        most = int(np.clip(CLASS_SAMPLE // 4 // target.width, 8, 512))
+        chosen = [_typical(response, k, most, classes) for k in range(target.width)]
+        rows, sizes = np.concatenate(chosen), np.array([len(each) for each in chosen])
+        outputs = np.repeat(np.arange(target.width), sizes)
+        weights = 1 / sizes[outputs]
+        if not classes:
+            weights *= response[rows, outputs] - reasoner.baselines[outputs]
         shares = reasoner.sums(sample[rows], outputs, outputs, weights).clip(0)
-        points = fitted.space.scaled_columns(sample)
         pulls = sp.csr_array((weights, (outputs, rows)), (target.width, len(response)))
-        rises = dense(cast("Matrix", pulls @ points)) - np.outer(
-            pulls.sum(axis=1), points.mean(axis=0)
-        )
+        rises = shifts(fitted.space, sample, pulls)
+    if classes:
+        shares *= schema.gather(rises**2) + FAINT
     signs = np.sign(schema.gather(rises * ~(schema.roles.indicator | schema.roles.coded)))
     signs = signs.astype(int) * fitted.predictable
     return replace(_as_shares(fitted, shares), index=target.classes, signs=signs)

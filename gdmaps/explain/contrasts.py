@@ -1,30 +1,20 @@
 """What sets some rows apart from the others."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
-import scipy.sparse as sp
 from scipy.special import ndtr
 
-from gdmaps.compute.arrays import Matrix, is_sparse
-from gdmaps.compute.threads import parallel, slices
+from gdmaps.compute.arrays import Matrix
 from gdmaps.compute.transfer import on_host
 from gdmaps.errors import InputError, Parameter
+from gdmaps.explain.differences import differences
 from gdmaps.explain.opening import are_fitted, opened, read_rows
 from gdmaps.explain.values import Column, index_of
 from gdmaps.inputs.schema import Schema
 from gdmaps.inputs.tables import MISSING
 from gdmaps.model.fitted import FittedModel
-
-
-class Differences(NamedTuple):
-    """For each column of the matrix: Cliff's delta, its z-score, and the means on both sides."""
-
-    effect: np.ndarray
-    z: np.ndarray
-    inside: np.ndarray
-    outside: np.ndarray
 
 
 def contrast(model: Any, X: Any, rows: Any) -> pd.DataFrame:
@@ -78,44 +68,6 @@ def contrast(model: Any, X: Any, rows: Any) -> pd.DataFrame:
     table["outside"] = found.outside[best]
     table["p_value"] = np.minimum(1, 2 * len(tested) * ndtr(-np.abs(found.z[best])))
     return _with_dates(table, schema, behind[best][~indicator[best]])
-
-
-def differences(matrix: Matrix, selected: np.ndarray) -> Differences:
-    """Between the selected rows and the others, over the entries that are present."""
-    sides: list[Any] = [matrix[np.flatnonzero(side)] for side in (selected, ~selected)]
-    sides = [sp.csc_array(side) if is_sparse(side) else side for side in sides]
-
-    def chunk(columns: slice) -> np.ndarray:
-        pairs = zip(*(_sorted_columns(side[:, columns]) for side in sides), strict=True)
-        return np.array([_compared(*inside, *outside) for inside, outside in pairs])
-
-    most = min(256, 2**22 // matrix.shape[0] + 1) * (16 if is_sparse(matrix) else 1)
-    excess, m, n, inside, outside = np.vstack(
-        list(parallel(chunk, slices(matrix.shape[1], most)))
-    ).T
-    effect = excess / np.maximum(m * n, 1)
-    means = (
-        np.where(count > 0, total, np.nan) / count.clip(1)
-        for total, count in ((inside, m), (outside, n))
-    )
-    return Differences(effect, effect * np.sqrt(3 * m * n / (m + n + 1)), *means)
-
-
-def _sorted_columns(side: Any) -> list[tuple[np.ndarray, int]]:
-    """Each column's stored entries in order, with gaps last, and how many more are 0."""
-    if not is_sparse(side):
-        return [(column, 0) for column in np.sort(np.ascontiguousarray(side.T), axis=1)]
-    stored = np.split(side.data, side.indptr[1:-1])
-    return [(np.sort(column), side.shape[0] - len(column)) for column in stored]
-
-
-def _compared(a: np.ndarray, a_zeros: int, b: np.ndarray, b_zeros: int) -> tuple[float, ...]:
-    """The pairs in which a is above b less those in which it is below; both counts; both sums."""
-    a, b = a[: a.searchsorted(np.nan)], b[: b.searchsorted(np.nan)]
-    excess = float(b.searchsorted(a).sum() + b.searchsorted(a, "right").sum() - len(a) * len(b))
-    if a_zeros or b_zeros:
-        excess += b_zeros * np.sign(a).sum(dtype=float) - a_zeros * np.sign(b).sum(dtype=float)
-    return excess, len(a) + a_zeros, len(b) + b_zeros, a.sum(dtype=float), b.sum(dtype=float)
 
 
 def label_of(schema: Schema, m: int) -> str:

@@ -84,8 +84,8 @@ def _conditions(column: Column, members: np.ndarray, kept: np.ndarray) -> Iterat
         last = best + int(np.r_[~near[best:], True].argmax())
         bound = _roundest(levels[first], levels[best : best + 2].mean(), levels[last], column.kind)
         holds = values < bound if relation == "<" else values >= bound
-        if np.ptp(values[holds]) == 0:
-            yield Condition(name, "=", column.words(values[holds][:1])[0], holds)
+        if len(left := np.unique(values[holds & kept])) == 1:
+            yield Condition(name, "=", in_words(left[0], column.kind, 15), values == left[0])
         else:
             yield Condition(name, relation, in_words(bound, column.kind, 15), holds)
 

@@ -20,6 +20,7 @@ from gdmaps.errors import InputError
 from gdmaps.explain.colours import UNLABELLED, Colouring, plane
 from gdmaps.explain.columns import importances
 from gdmaps.explain.contrasts import label_of
+from gdmaps.explain.differences import means_of, shifts
 from gdmaps.explain.mislabels import likely_mislabels
 from gdmaps.explain.opening import on_cpu, rows_of
 from gdmaps.explain.reasoning import reasons, what_is_explained
@@ -158,15 +159,11 @@ def _ranks(fitted: FittedModel[Any], matrix: Matrix, picture: np.ndarray) -> lis
 
     A selection's mean rank gives its `contrast`. The ranks run from "#" to "~", and a gap is " ".
     """
-    schema, scaled = fitted.space.schema, fitted.space.scaled_columns(matrix)
-    points = np.ascontiguousarray(picture)
+    schema, points = fitted.space.schema, np.ascontiguousarray(picture)
     home = nearest_centres(points, cluster(points, min(REGIONS, len(points))), 1)[0][:, 0]
-    sizes = np.bincount(home)
-    members = (home == np.flatnonzero(sizes)[:, None]) / sizes[sizes > 0, None]
-    mean = np.asarray(scaled.mean(axis=0))
-    spread = ((scaled * scaled).mean(axis=0) - mean**2).clip(1e-30) ** 0.5
-    shifts = np.abs((scaled.T @ members.T).T - mean) / spread
-    places = np.argsort(np.argsort(-shifts, axis=1), axis=1).min(axis=0)
+    home = np.unique(home, return_inverse=True)[1]
+    apart = np.abs(shifts(fitted.space, matrix, means_of(home, home.max() + 1)))
+    places = np.argsort(np.argsort(-apart, axis=1), axis=1).min(axis=0)
     usable = np.flatnonzero((fitted.space.spread > 0) & ~schema.roles.coded)
     found = []
     for m in usable[np.argsort(places[usable], kind="stable")[:RANKED_COLUMNS]].tolist():

@@ -6,17 +6,17 @@ import numpy as np
 from sklearn.tree import DecisionTreeRegressor
 
 from gdmaps.compute.device import dense
+from gdmaps.compute.threads import slices
 from gdmaps.embedding.islands import islands_of
 from gdmaps.embedding.layout import descend
 from gdmaps.graph.communities import settled, without_false_borders
 from gdmaps.graph.neighbors import NeighborIndex
-from gdmaps.inputs.projection import gram_eigenpairs
 from gdmaps.inputs.sample import Sample
 from gdmaps.model.embeddings import Embedding, Layout
 from gdmaps.model.fitted import FittedModel
 
 FEWEST_ROWS, LEAST_SHARE = 7, 0.005  # of a group
-MASS, VARIED = 0.6, 0.3  # a group with such shares of the rows and of the prediction's variance
+MASS, VARIED = 0.6, 0.3  # shares of the rows, and of the prediction's variance, to slice at
 MOST_SLICES, SLICE_ROWS = 8, 40
 LEAST_SLICE, LEAST_GAIN = (
     0.05,
@@ -38,33 +38,51 @@ class Partition:
 
     @classmethod
     def of(cls, fitted: FittedModel[Embedding], sample: Sample) -> "Partition":
-        """The picture's islands, where the graph's points bear them out; a great mass is sliced."""
+        """The picture's islands, where the graph's points bear them out; and slices of those."""
         kernel, picture = fitted.view.kernel, _flat(fitted.view)
         weights, n = kernel.graph.weights, len(picture)
         labels = settled(weights, islands_of(picture), 2)
         fewest = max(FEWEST_ROWS, int(LEAST_SHARE * n))
         labels = without_false_borders(weights, kernel.points, labels, fewest)
-        count, mass = labels.max() + 1, labels == np.bincount(labels).argmax()
-
-        place = (picture - picture[mass].mean(axis=0)) / (
-            picture[mass].var(axis=0).sum() + 1e-300
-        ) ** 0.5
-        if fitted.predictor is not None and fitted.predictor.field.verdict.p_value <= SURE:
-            aims = _predictions(fitted)
-            varied = aims[mass].var(axis=0).sum() * mass.mean()
-            if mass.mean() < MASS or varied < VARIED:
-                return cls(labels, np.zeros(count, bool))
-            aims = np.c_[aims * (mass.mean() / varied) ** 0.5, PLACE * place]
-        elif count > 1:
-            return cls(labels, np.zeros(count, bool))
-        elif _has_shape(fitted, sample):
-            aims = place
-        else:
-            return cls(np.full(n, -1), np.zeros(0, bool))
-        slices = _slices(fitted, sample, mass, aims)
-        labels[mass] = count + settled(weights[mass][:, mass], slices, 1)
+        count, (mass, parts) = labels.max() + 1, _slices(fitted, sample, labels, picture)
+        if parts is not None:
+            labels[mass] = count + settled(weights[mass][:, mass], parts, 1)
         kept, labels = np.unique(labels, return_inverse=True)
+        if len(kept) == 1:
+            return cls(np.full(n, -1), np.zeros(0, bool))
         return cls(labels, kept >= count)
+
+
+def _slices(
+    fitted: FittedModel[Embedding], sample: Sample, groups: np.ndarray, picture: np.ndarray
+) -> tuple[np.ndarray, np.ndarray | None]:
+    """The vertices of the groups that hide a continuum, and their slices if there are any."""
+    sizes = np.bincount(groups) / len(groups)
+    mass = groups == sizes.argmax()
+    place = PLACE * _standardised(picture[mass])
+    if (predictor := fitted.predictor) is None or predictor.field.verdict.p_value > SURE:
+        shaped = mass.all() and _has_shape(fitted, sample)
+        return mass, _cut(fitted, sample, mass, place) if shaped else None
+    used, distinct = fitted.record.distinct >= 0, np.empty(len(mass), int)
+    distinct[fitted.view.kernel.graph.vertices[used]] = fitted.record.distinct[used]
+    field, target = predictor.field, predictor.target
+    values = _standardised(field.lifted()[distinct])
+    varied = np.array([values[groups == k].var(axis=0).sum() for k in range(len(sizes))])
+    if target.classes is None or target.width == 2:
+        if sizes.max() < MASS or (varied * sizes)[sizes.argmax()] < VARIED:
+            return mass, None
+        return mass, _cut(fitted, sample, mass, np.c_[_standardised(values[mass]), place])
+    if not (mass := varied[groups] >= VARIED).any():
+        return mass, None
+    parts = (distinct[mass][rows] for rows in slices(int(mass.sum()), 2**22 // target.width))
+    classes = np.concatenate([field.fitted_response(rows).argmax(axis=1) for rows in parts])
+    few = np.bincount(classes) < max(FEWEST_ROWS, LEAST_SHARE * len(mass))
+    return mass, np.where(few[classes], target.width, classes)
+
+
+def _standardised(values: np.ndarray) -> np.ndarray:
+    """Centred, with a total variance of 1."""
+    return (values - values.mean(axis=0)) / (float(values.var(axis=0).sum()) + 1e-30) ** 0.5
 
 
 def _flat(view: Embedding) -> np.ndarray:
@@ -74,17 +92,6 @@ def _flat(view: Embedding) -> np.ndarray:
     start, rng = view.positions[:, :2], np.random.default_rng(0)
     noise = 1e-3 * start.std() * rng.normal(size=(len(start), 2 - start.shape[1]))
     return descend(view.kernel.graph.weights, np.c_[start, noise].astype(start.dtype), 1.0, rng)
-
-
-def _predictions(fitted: FittedModel[Embedding]) -> np.ndarray:
-    """The leading components of each vertex's left-out prediction, with a total variance of 1."""
-    graph, used = fitted.view.kernel.graph, fitted.record.distinct >= 0
-    distinct = np.empty(graph.weights.shape[0], int)
-    distinct[graph.vertices[used]] = fitted.record.distinct[used]
-    values = fitted.supervised().field.lifted()[distinct]
-    values = values - values.mean(axis=0)
-    values = values @ gram_eigenpairs(values[:4096])[1][:, :MOST_SLICES]
-    return values / (values.var(axis=0).sum() + 1e-300) ** 0.5
 
 
 def _has_shape(fitted: FittedModel[Embedding], sample: Sample) -> bool:
@@ -101,38 +108,32 @@ def _has_shape(fitted: FittedModel[Embedding], sample: Sample) -> bool:
     return bool(reaches[0] < CLOSER * reaches[1])
 
 
-def _slices(
+def _cut(
     fitted: FittedModel[Embedding], sample: Sample, mass: np.ndarray, aims: np.ndarray
-) -> np.ndarray:
+) -> np.ndarray | None:
     """Parts of the mass that are alike in their aims: cut along columns, if those serve."""
     kernel = fitted.view.kernel
     vertices = kernel.graph.of_distinct[sample.distinct]
-    inside = (sample.distinct >= 0) & mass[vertices]
-    if inside.sum() < 2:
-        return np.zeros(mass.sum(), int)
-    vertices, matrix = vertices[inside], sample.matrix[np.flatnonzero(inside)]
-    wanted, leaves = aims[vertices], int(np.clip(len(vertices) // SLICE_ROWS, 2, MOST_SLICES))
+    if len(inside := np.flatnonzero((sample.distinct >= 0) & mass[vertices])) < 2:
+        return None
+    vertices, columns = vertices[inside], fitted.space.scaled_columns(sample.matrix[inside])
+    wanted = aims[np.cumsum(mass)[vertices] - 1]
+    centred = wanted - wanted.mean(axis=0)
 
-    def tree(features: np.ndarray, depth: int | None) -> DecisionTreeRegressor:
-        return DecisionTreeRegressor(
+    def grown(features: np.ndarray, depth: int | None) -> tuple[DecisionTreeRegressor, float]:
+        tree = DecisionTreeRegressor(
             max_depth=depth,
-            max_leaf_nodes=leaves,
+            max_leaf_nodes=int(np.clip(len(wanted) // SLICE_ROWS, 2, MOST_SLICES)),
             min_samples_leaf=LEAST_SLICE,
             min_impurity_decrease=LEAST_GAIN * wanted.var(axis=0).mean(),
             random_state=0,
-        ).fit(features, wanted)
-
-    def error(found: DecisionTreeRegressor, features: np.ndarray) -> float:
-        return float(
-            ((found.predict(features) - wanted) ** 2).sum()
-            / ((wanted - wanted.mean(axis=0)) ** 2).sum()
         )
+        return tree, float((tree.fit(features, centred).predict(features) ** 2).sum())
 
-    columns = fitted.space.scaled_columns(matrix)
-    ties = np.abs(columns.T @ (wanted - wanted.mean(axis=0))).sum(axis=1)
+    ties = np.abs(columns.T @ centred).sum(axis=1)
     columns = dense(columns[:, np.sort(np.argsort(-ties, kind="stable")[:MOST_CUT])])
-    ruled, free = tree(columns, 4), tree(wanted, None)
-    if 1 - error(ruled, columns) < BY_RULES * (1 - error(free, wanted)):
-        return free.apply(aims[mass])
+    (ruled, by_rules), (free, at_best) = grown(columns, 4), grown(wanted, None)
+    if by_rules < BY_RULES * at_best:
+        return free.apply(aims)
     nearest = NeighborIndex.build(kernel.points[vertices]).query(kernel.points[mass], 1)[0][:, 0]
     return ruled.apply(columns)[nearest]

@@ -18,7 +18,7 @@ from gdmaps.gradients.field import Field
 from gdmaps.inputs.sample import Sample
 from gdmaps.model.fitted import FittedModel
 
-BATCH_ROWS, BATCH_ENTRIES = 1280, 2**20
+BATCH_ROWS, BATCH_ENTRIES = 1280, 2**20  # or up to six times as many, which suits many cells
 MOST_AVERAGED = 2**16  # rows
 DOUBLE_ENTRIES = 2**24
 SLIGHT = 0.03  # of a row's largest contribution; a smaller one is no reason
@@ -74,7 +74,8 @@ class Reasoner:
     ) -> Iterator[tuple[slice, np.ndarray, np.ndarray, np.ndarray]]:
         """Rows, their outputs, predictions and contributions. None asks for each one's class."""
         width = max(matrix.shape[1], self.fitted.supervised().target.width)
-        parts = slices(matrix.shape[0], int(np.clip(BATCH_ENTRIES // width, 64, BATCH_ROWS)))
+        most, n = int(np.clip(BATCH_ENTRIES // width, 64, BATCH_ROWS)), matrix.shape[0]
+        parts = slices(n, most * int(np.clip(n // 10_000, 1, 6)))
         if self.fitted.predictable and not (own := self.fitted.supervised().field).apart:
             self._attribution(own)
 
@@ -238,8 +239,8 @@ def largest(parts: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def signed(size: float) -> str:
-    """With its sign, to two digits or to the unit."""
-    return f"{size:+.0f}" if 10 <= abs(size) < 1e15 else f"{size:+.2g}"
+    """With its sign, to two digits."""
+    return f"{float(f'{size:.2g}'):+.15g}"
 
 
 def what_is_explained(fitted: FittedModel[Any]) -> str:

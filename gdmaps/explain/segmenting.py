@@ -8,6 +8,7 @@ import pandas as pd
 
 from gdmaps.compute.arrays import Matrix
 from gdmaps.compute.threads import parallel
+from gdmaps.explain.differences import means_of, shifts
 from gdmaps.explain.naming import name_of
 from gdmaps.explain.opening import are_fitted, background, opened, output_of, read_rows
 from gdmaps.explain.partition import Partition
@@ -203,18 +204,15 @@ def _names(
 ) -> list[tuple[str, float]]:
     """Each from the columns whose means differ most between the segment and the rest."""
     space, predictor = fitted.space, fitted.predictor
-    scaled, varying = space.scaled_columns(matrix), np.flatnonzero(space.varying)
-    members = labels == np.arange(count)[:, None]
-    mean = np.asarray(scaled.mean(axis=0))
-    shifts = (scaled.T @ (members / members.sum(axis=1, keepdims=True).clip(1)).T).T - mean
-    shifts = space.schema.gather(shifts**2 / ((scaled * scaled).mean(axis=0) - mean**2 + 1e-30))
+    varying, members = np.flatnonzero(space.varying), labels == np.arange(count)[:, None]
+    apart = space.schema.gather(shifts(space, matrix, means_of(labels, count)) ** 2)
     shares = np.ones(space.schema.count) if predictor is None else predictor.importances.shares
     favour = FAVOUR * np.sqrt(shares / shares.max())
 
     def name(k: int) -> tuple[str, float]:
         if not members[k].any():
             return "a few rows", 0.0
-        tried = np.sort(varying[np.argsort(-shifts[k, varying], kind="stable")[:NAMED_COLUMNS]])
+        tried = np.sort(varying[np.argsort(-apart[k, varying], kind="stable")[:NAMED_COLUMNS]])
         columns = [Column.of(space.schema, matrix, j) for j in tried.tolist()]
         return name_of(members[k], columns, favour[tried])
 

@@ -8,9 +8,9 @@ import scipy.sparse as sp
 
 from gdmaps.compute.arrays import Sparse
 
-NEAR_BORDER = 300  # points on each side
+NEAR_BORDER = 300  # points on each side, before as many as the smaller side has are tried
 WINDOW = 0.3  # of the distance between the two sides' means
-DIP, DEEP = 2.9, 0.6  # a real border's dip in density: its z-score, and its most height
+DIP, DEEP = 2.5, 0.6  # a real border's dip in density: its z-score, and its most height
 
 
 def settled(weights: Sparse, labels: np.ndarray, rounds: int) -> np.ndarray:
@@ -66,7 +66,12 @@ def _towards(own: np.ndarray, others: np.ndarray) -> np.ndarray:
 def _thins_out(border: np.ndarray, a: np.ndarray, b: np.ndarray) -> bool:
     """Whether the density dips between two sets, near a typical point of their border."""
     centre = border[((border - border.mean(axis=0)) ** 2).sum(axis=1).argmin()]
-    a, b = (side[np.argsort(((side - centre) ** 2).sum(axis=1))[:NEAR_BORDER]] for side in (a, b))
+    a, b = (side[np.argsort(((side - centre) ** 2).sum(axis=1))] for side in (a, b))
+    counts = {NEAR_BORDER, max(NEAR_BORDER, min(len(a), len(b)))}
+    return any(_dips(a[:count], b[:count]) for count in counts)
+
+
+def _dips(a: np.ndarray, b: np.ndarray) -> bool:
     along = np.sort(np.r_[_towards(a, b), 1 - _towards(b, a)])
     stops = np.linspace(-0.2, 1.2, 29)
     counts = np.searchsorted(along, stops + WINDOW / 2) - np.searchsorted(along, stops - WINDOW / 2)

@@ -20,7 +20,7 @@ from gdmaps.model.drawing import FEWEST_EACH, Draw
 from gdmaps.model.space import InputSpace
 
 LIKELIEST = 3  # classes of each row whose gradients count
-FEWEST_CHANGES, MOST_CHANGES = 2048, 16_384
+FEWEST_CHANGES, MOST_CHANGES = 1536, 6144  # in a fit, which affords one for every other row
 CHANGES_PER_ROW = 8
 MOST_CHANGED = 64  # columns
 ROOM = 16.0  # an effect that looks like none may be so many times what noise leaves
@@ -35,8 +35,10 @@ class Importances:
     interval: np.ndarray | None
 
     @classmethod
-    def of(cls, space: InputSpace, field: Field, sample: Sample, effort: int) -> "Importances":
-        """Over the sample's rows, from about `effort` changes.
+    def of(
+        cls, space: InputSpace, field: Field, sample: Sample, changes: int | None = None
+    ) -> "Importances":
+        """Over the sample's rows, from about so many changes; by default, what a fit can afford.
 
         Without skill the changes are noise, and the columns that vary share equally.
         """
@@ -45,7 +47,7 @@ class Importances:
         if not field.verdict.predictable or len(sample.distinct) < 2:
             return equal
         sample = moved(sample, "cpu")
-        changes = int(np.clip(effort, FEWEST_CHANGES, MOST_CHANGES))
+        changes = changes or int(np.clip(len(field.folds) // 2, FEWEST_CHANGES, MOST_CHANGES))
         changes //= 1 + entries_per_row(sample.matrix) // 2048
         means, variances = _mean_squares(space, field, sample, max(changes, 16 * FEWEST_EACH))
         if not means.any():

@@ -81,7 +81,7 @@ def fit_model(
                 with stage("field"):
                     field, z = custom_field(settings.estimator, rows, evidence)
             assert space.sample is not None
-            importances = Importances.of(space, field, space.sample, len(rows.points))
+            importances = Importances.of(space, field, space.sample)
             predictor = Predictor(space, field, target, importances)
             if settings.estimator is None:
                 timeline = Timeline.of(data, rows, record, predictor)
