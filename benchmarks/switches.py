@@ -188,7 +188,8 @@ NOT_SWITCHED = {
     "FEWEST_FAMILIES TELLING FEW_ROWS BEYOND_DOUBT",
     "claims, which benchmarks/claims.py measures": "LEVEL TWICE REFITTING LEARNING_ROWS "
     "UNMET_ERRORS WORSE_THAN_GUESSING MATTERS",
-    "explanations, which benchmarks/reasons.py measures": "MISFIT ROOM NODES LINK_NODES "
+    "explanations, which benchmarks/reasons.py measures": "MISFIT BIAS ROOM "
+    "NODES LINK_NODES "
     "CENTRING_ROWS FEWEST_CENTRING PIXELS BLUR BLURRED_ROWS SHARPER_ROWS "
     " NEAR_BORDER WINDOW DIP DEEP",
     "only without a target, or to guess its type": "UNEVEN THIN HARMONIC CROSS_MODES NEARLY_EQUAL "

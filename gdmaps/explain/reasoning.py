@@ -99,20 +99,16 @@ class Reasoner:
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         fitted, predictor = self.fitted, self.fitted.supervised()
         rows, schema = fitted.space.locate(matrix), fitted.space.schema
-        response = predictor.respond_at(matrix, rows, fitted.outside)
-        outputs = np.broadcast_to(
-            response.argmax(axis=1) if asked is None else asked, len(response)
-        )
-        prediction = response[np.arange(len(response)), outputs]
-        parts = np.zeros((len(response), schema.count))
+        response, values = predictor.respond_at(matrix, rows, fitted.outside)
+        n, whole = len(response), predictor.field
+        outputs = np.broadcast_to(response.argmax(axis=1) if asked is None else asked, n)
+        prediction, parts = response[np.arange(n), outputs], np.zeros((n, schema.count))
+
+        def served(own: Field, some: Any, folds: np.ndarray | None) -> np.ndarray:
+            return self._attribution(own).parts(rows.X[some], values[some], folds, outputs[some])
+
         if fitted.predictable:
-            parts = predictor.field.by_fold(
-                lambda own, some, folds: self._attribution(own).parts(
-                    rows.X[some], folds, outputs[some]
-                ),
-                predictor.field.folds_at(rows.X, rows.distinct),
-            )
-            parts = schema.gather(parts)
+            parts = schema.gather(whole.by_fold(served, whole.folds_at(rows.X, rows.distinct)))
         # What is left is the link's bend, a row's recalled copies, or a cap on its confidence.
         total = prediction - self.baselines[outputs]
         left = np.abs(total - parts.sum(axis=1))[:, None] + 1e-300

@@ -16,12 +16,13 @@ from gdmaps.compute.clusters import sum_by
 from gdmaps.compute.device import blocks
 from gdmaps.compute.threads import parallel
 from gdmaps.gradients.field import Field, Regressor
+from gdmaps.gradients.links import Link
 from gdmaps.gradients.scales import Scales
 from gdmaps.gradients.trend import Trend
 from gdmaps.inputs.labels import N_FOLDS
 from gdmaps.inputs.projection import Joined, Projection, Verbatim
 
-NODES = 3  # of Gauss's rule along the path
+NODES = 2  # of Gauss's rule along the path
 LINK_NODES = 6
 CENTRING_ROWS, FEWEST_CENTRING = 1024, 64
 
@@ -115,7 +116,7 @@ class Attribution:
     level : (c,) its mean value; offsets : (c, d) the mean of each column's part of the paths
     """
 
-    field: Field
+    link: Link
     path: _Path
     effects: _Effects | None
     level: np.ndarray
@@ -146,25 +147,26 @@ class Attribution:
         gradients = path.gradients(steps, None, every)[0]
         gradients -= gradients.mean(axis=0)  # over the whole sample, a constant one adds nothing
         offsets = np.stack([path.rises(steps, gradients[:, k], d).mean(axis=0) for k in range(c)])
-        return cls(field, path, effects, level, offsets)
+        return cls(field.link, path, effects, level, offsets)
 
-    def parts(self, X: Matrix, folds: np.ndarray | None, outputs: np.ndarray) -> np.ndarray:
-        """(n, d) parts that add up to each row's output, less that at the mean value."""
-        field, d = self.field, X.shape[1]
-        change = field.values(X, folds) - self.level
+    def parts(
+        self, X: Matrix, values: np.ndarray, folds: np.ndarray | None, outputs: np.ndarray
+    ) -> np.ndarray:
+        """(n, d) parts that add up to each row's output at its values, less that at the mean."""
+        change, d = values - self.level, X.shape[1]
         direction = self._through_link(change, outputs)
         steps = self.path.steps(X)
         mean, bend = self.path.gradients(steps, folds, direction[:, None])
         parts = self.path.rises(steps, mean[:, 0], d) - direction @ self.offsets
         if self.effects is not None:
             parts += self.effects.rises(X, folds, direction)
-        # What three nodes miss belongs to the columns along which the gradient bends.
+        # What the nodes miss belongs to the columns along which the gradient bends.
         doubt = np.abs(self.path.rises(steps, bend[:, 0], d)) + 0.1 * np.abs(parts)
         return completed(parts, (direction * change).sum(axis=1), doubt)
 
     def _through_link(self, change: np.ndarray, outputs: np.ndarray) -> np.ndarray:
         """The link's mean gradient (n, c) from the mean value to each row's."""
-        link, each = self.field.link, np.arange(len(change))
+        link, each = self.link, np.arange(len(change))
         direction = sum(
             weight * link.derivative(self.level + t * change, outputs)
             for t, weight in _gauss(LINK_NODES)

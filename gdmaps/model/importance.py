@@ -25,6 +25,7 @@ CHANGES_PER_ROW = 8
 MOST_CHANGED = 64  # columns
 ROOM = 16.0  # an effect that looks like none may be so many times what noise leaves
 MISFIT = 2.0  # the variance of a column's learned effect, over that of a straight line's
+BIAS = 5e-4  # and the share of all the effects by which it is off, however slight the noise
 
 
 @dataclass(frozen=True)
@@ -73,21 +74,18 @@ def _mean_squares(
     """Each column's mean squared change, and the variance of its root."""
     schema, spread, varying = space.schema, to_host(space.spread), space.varying
     own = sample.head(int(np.clip(2**22 // len(spread), 64, max(64, changes // CHANGES_PER_ROW))))
-    folds = field.folds_at(
-        moved(schema.metric_rows(own.matrix), device_of(space.spread)), own.distinct
-    )
+    X = schema.metric_rows(sample.matrix)
+    folds = field.folds_at(moved(X[: len(own.distinct)], device_of(space.spread)), own.distinct)
     most = min(MOST_CHANGED, changes // (2 * FEWEST_EACH), int(varying.sum()))
     slopes = squared_slopes(space, field, own.matrix, folds if varying.sum() > most else None)
-    means = 2 * schema.gather(slopes.mean(axis=0) * _variances(sample.matrix, spread))
-    noise = 2 * MISFIT * _uncertainty(field) + 1e-9 * means.sum() + 1e-300
-    variances = means * 2 / len(folds) + noise
+    means = 2 * schema.gather(slopes.mean(axis=0) * _variances(X, spread))
 
     rank = np.where(varying, means, -1)
     rank[list(schema.coded)] = np.inf  # the level of a rare label has no slope
     leading = np.sort(np.argsort(-rank, kind="stable")[:most])
     inner = np.flatnonzero(np.isin(schema.behind, leading) & (spread > 0))
     owners = np.searchsorted(leading, schema.behind[inner])
-    values = (dense(sample.matrix[:, inner]) - to_host(space.fill)[inner]) / spread[inner]
+    values = (dense(X[:, inner]) - to_host(space.fill)[inner]) / spread[inner]
     values = np.ascontiguousarray(np.nan_to_num(values.clip(-1e6, 1e6)).T, np.float32)
     guides = (slopes[:, inner] * spread[inner] ** 2).T.astype(np.float32)
     draw = Draw.of(values, guides, owners, means[leading], changes)
@@ -102,6 +100,8 @@ def _mean_squares(
     before, after = np.split(link.scored(found), [len(each)])
     squares = ((after - before[draw.rows]) ** 2).sum(axis=1)
     means[leading], spreads = draw.means(squares, most, len(each))
+    noise = 2 * MISFIT * _uncertainty(field) + BIAS * means.sum() + 1e-300
+    variances = means * 2 / len(folds) + noise
     # Columns that go together can take over each other's effects, to about the size of their own.
     overlap = _correlations(values[:, :1024], before[:1024, -1], owners, most)
     overlap += np.diag(noise / (means[leading] + ROOM * noise))

@@ -39,22 +39,23 @@ class Predictor:
         Given `outside`, a row that lies far out gets probabilities nearer to the classes' shares.
         """
         return in_batches(
-            lambda part: self.respond_at(part, self.space.locate(part), outside), matrix
+            lambda part: self.respond_at(part, self.space.locate(part), outside)[0], matrix
         )
 
     def respond_at(
-        self, matrix: Matrix, rows: Located, outside: Outside | Distant | None = None
-    ) -> Array:
-        """The same for one batch, whose rows have been located."""
+        self, matrix: Matrix, rows: Located, outside: Outside | Distant | None
+    ) -> tuple[Array, Array]:
+        """The same for one batch of located rows, and the regressor's values behind it."""
         field = self.field
-        fitted = field.fitted_response(rows.twins)
+        fitted, held_out = field.fitted_response(rows.twins), field.held_out[rows.twins]
         if (rows.share == 1).all():
-            return self.target.bounded(fitted.astype(np.float64))
+            return self.target.bounded(fitted.astype(np.float64)), held_out.astype(np.float64)
         response = field.link.response(values := field.values(rows.X))
         if isinstance(outside, Outside) and self.target.kind != "regression":
             p, lost = self.target.bounded(response), self._lost(matrix)
             response = outside.doubted(p, self.space.geometry, field, rows, values, lost)
-        return self.target.bounded(blend(response, fitted, rows.share))
+        response = self.target.bounded(blend(response, fitted, rows.share))
+        return response, blend(values, held_out, rows.distinct >= 0)
 
     def left_out(self, record: Record, rows: np.ndarray) -> Array:
         """The response at some input rows, with no help from their own labels."""
