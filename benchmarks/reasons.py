@@ -95,7 +95,7 @@ def segments(folder: Path) -> None:
                 model = GradientLayout(random_state=draw).fit(X + 5 * np.eye(10)[group], y)
                 scores.append(adjusted_rand_score(group, explain.segments(model).labels))
         row(n, np.mean(scores), np.mean(cut))
-    header("set", "groups", "slices", "names' match", "rates' gap to new rows, in intervals")
+    header("set", "groups", "slices", "names' match", "gap to new rows")
     for data in mixed(folder, None):
         model = GradientLayout(target_type=data.task, random_state=0).fit(data.X, data.y)
         found = explain.segments(model, data.X_new)

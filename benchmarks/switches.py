@@ -94,6 +94,11 @@ SWITCHES: dict[str, dict[str, dict[str, Any]]] = {
         "steps earning their place": {"gradients.shrinkage.EARNED": -NEVER},
         "levels for rare labels": {"gradients.trend.shrunk_means": _always(0.0)},
         "the smooth term": {"gradients.smooth.RIDGES": np.array([NEVER])},
+        "the penalty on effects that cancel": {
+            "gradients.shrinkage.STEADY": 0,
+            "gradients.smooth.STEADY": 0,
+        },
+        "steps back towards the plain fit": {"gradients.steadying.MOST_MOVES": 1},
         "the cells": {"gradients.stacking.NEEDED": NEVER},
         "cells earning their share": {"gradients.stacking.NEEDED": -NEVER},
         "a prior on the shares": {"gradients.stacking.DOUBT": 0},
@@ -173,14 +178,14 @@ NOT_SWITCHED = {
     "sizes of samples and models": "SAMPLE_ROWS SAMPLE_ENTRIES QUANTILES N_FOLDS CELL_ROWS OVERLAP "
     "LISTED FEWEST_CELLS MOST_CELLS FITTED_SHARE CALIBRATION_ENTRIES LIKELIEST "
     "FEWEST_KEPT MOST_KEPT KEPT_ENTRIES FEWEST_CHANGES MOST_CHANGES CHANGES_PER_ROW PAIRS "
-    "FEWEST_EACH CHANGED_ENTRIES MOST_ROWS WINDOW_ROWS SMALL "
+    "SWAPS MOST_SWAPPED FEWEST_EACH CHANGED_ENTRIES MOST_ROWS WINDOW_ROWS SMALL "
     "MOST_PICKED MOST_COLUMNS FEWEST_FUNCTIONS MOST_FUNCTIONS ROWS_PER_FUNCTION KNOT_ROWS ROUNDS "
     "ANCHORS ROWS_PER_ANCHOR READOUT_KNOTS EFFECT_ROWS LEVEL_ROWS PROBED TESTED_ENTRIES "
     "FEWEST_DATED MOST_DATED",
     "exact or fast": "SAME_POINT DOUBLE_ROWS NARROW MOST_SQUARE EXACT_ROWS LIST_ROWS RECALL "
     "DENSE_ROWS TINY_GAP STRONG MOST_DEGREE NARROW_GAP TOLERANCE SNAP FREE FEWEST_POINTS FAR "
     "JITTER UNSEEN WIDE KEYS UNCHANGED CHANGED",
-    "go off with a switch": "HEAVY_TAIL "
+    "go off with a switch": "PER_FUNCTION PER_ROW HEAVY_TAIL "
     "CANDIDATES SPANS WITHIN_AXES MOST_KNOTS ROWS_PER_KNOT ISLAND EARLY_SHARE LIGHT_TAIL "
     "BESIDE_ONE_HOT SURPRISE TAIL_VALUES MOST_WILD BY_CHANCE LEADING CLEARLY "
     "RAMPS MOST_BENT EVENNESS COARSE_STEPS BOW LINE_WIDTH BY_ROWS BY_VALUES POOLED WIDTH CAUTION "

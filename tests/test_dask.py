@@ -220,3 +220,16 @@ def test_gaps_rare_labels_and_a_skewed_target():
     for rows in (frame[:5000], frame[5000:]):
         errors = np.asarray(model.predict(rows[["town", "x"]])) - rows.y
         assert 0.03 < (errors**2).mean() / y.var() < 0.12 and abs(errors.mean()) < 0.02
+
+
+def test_computed_rows_are_explained_by_the_models_that_left_them_out(case):
+    X = case.r.normal(size=(3000, 4))
+    y = X[:, 0] * X[:, 1] + X[:, 2] + 0.1 * case.r.normal(size=3000)
+    lazy = da.from_array(X, chunks=(1000, -1))
+    model = gdmaps.dask.GradientLayout(random_state=0).fit(lazy, y, landmarks=1200)
+    parts = gdmaps.explain.contributions(model, X[:200])
+    assert_same(parts.sum(axis=1) + parts.baseline, model.predict(X[:200]), 1e-9)
+    assert_same(parts["x2"], X[:200, 2], 0.3)
+    assert len(gdmaps.explain.segments(model, X[:200]).labels) == 200
+    with pytest.raises(gdmaps.InputError, match="computed sample"):
+        gdmaps.explain.contributions(model, lazy)

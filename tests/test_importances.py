@@ -131,6 +131,26 @@ def test_intervals_cover_and_narrow_with_rows():
     assert np.mean(covered) > 0.92 and widths[2400] < min(0.12, widths[150] / 2)
 
 
+def test_a_derived_column_brings_no_effects_that_cancel(case):
+    months, fee = case.r.integers(1, 72, 4000), case.r.uniform(20, 120, 4000)
+    X = pd.DataFrame({"months": months, "fee": fee, "total": months * fee})
+    y = case.r.random(4000) < 1 / (1 + months**0.7 / 3 * (120 / fee) ** 0.5)
+    for seed in range(3):
+        model = fit(X, y, seed)
+        parts, curve = explain.contributions(model, X), explain.effects(model, X, "months").effect
+        assert parts.var().sum() < 0.8 * parts.prediction.var()
+        assert curve.iloc[0] > curve.iloc[-1] + 0.15
+
+
+@pytest.mark.parametrize("n", [500, 4000])
+def test_a_real_difference_between_near_copies_is_still_learned(case, n):
+    X = case.r.normal(size=(n, 8))
+    X[:, 1] = X[:, 0] + 0.1 * X[:, 1]
+    model = fit(X, 10 * (X[:, 1] - X[:, 0]) + X[:, 2] + case.r.normal(size=n))
+    assert model.skill_ > 0.62
+    assert_allclose(model.gradients(X)[:, :2].mean(axis=0), [-10, 10], rtol=0.2)
+
+
 def test_a_near_copy_widens_the_interval(case):
     X = case.r.normal(size=(2000, 3))
     X[:, 2] = X[:, 1] + 0.05 * X[:, 2]

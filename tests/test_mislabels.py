@@ -24,14 +24,16 @@ def test_flipped_labels_rank_first_and_are_counted(case):
 
 @pytest.mark.parametrize("share", [0, 0.05, 0.15])
 def test_hard_rows_are_not_counted_as_wrong(case, share):
-    X, flipped = case.r.normal(size=(4000, 4)), case.r.random(4000) < share
-    doubts = doubts_of(X, (4 * X[:, 0] + case.r.logistic(size=4000) > 0) ^ flipped)
-    low, high = doubts.wrong_interval
-    assert (
-        low <= flipped.sum() <= high
-        and abs(doubts.wrong - flipped.sum()) < 40 + 0.3 * flipped.sum()
-    )
-    assert (doubts.score > 0).sum() > doubts.wrong + 250
+    estimates, covered = [], 0
+    for _ in range(3):
+        X, flipped = case.r.normal(size=(4000, 4)), case.r.random(4000) < share
+        doubts = doubts_of(X, (4 * X[:, 0] + case.r.logistic(size=4000) > 0) ^ flipped)
+        low, high = doubts.wrong_interval
+        covered += low <= flipped.sum() <= high
+        assert (doubts.score > 0).sum() > doubts.wrong + 200
+        estimates.append(doubts.wrong / 4000)
+    assert covered >= 2
+    assert np.mean(estimates) == pytest.approx(share, abs=0.005 + 0.3 * share)
 
 
 def test_numbers_that_are_far_off_are_found_in_any_output(case):

@@ -13,7 +13,7 @@ from scores import assert_same
 import gdmaps
 from gdmaps import GradientLayout, GradientOuterProduct
 from gdmaps.compute.state import moved
-from gdmaps.gradients import shrinkage, smooth
+from gdmaps.gradients import shrinkage, smooth, steadying
 from gdmaps.gradients.expansion import Sums
 from gdmaps.gradients.softmax import Softmax
 from gdmaps.gradients.stacking import stack
@@ -60,8 +60,10 @@ def test_a_round_of_the_trend_is_a_ridge_regression(rows, monkeypatch):
     def features(points):
         return np.tanh((points[:, steps.columns] - steps.centres) / steps.widths)
 
-    sums, blocks = Sums.of(features, z, y, labels), 3 * steps.columns + steps.fineness
-    found = shrinkage.block_ridge(sums.centred(1, 2), steps, blocks, blocks >= 0)[0]
+    monkeypatch.setattr(steadying, "PER_FUNCTION", 0)
+    monkeypatch.setattr(steadying, "PER_ROW", 1e-9)
+    sums = Sums.of(features, z, y, labels)
+    found = shrinkage.block_ridge(sums.centred(1, 2), steps, steps.columns, steps.columns >= 0)[0]
     kept = labels.folds != 1
     A = np.c_[features(z), np.ones(400)]
     precisions = 9 / (2 * np.take([10, 100, 1], steps.fineness) * steps.sizes**2)
@@ -70,11 +72,22 @@ def test_a_round_of_the_trend_is_a_ridge_regression(rows, monkeypatch):
     assert_same(A @ found, A @ dense, 0.01)
 
 
+def test_steps_from_a_penalised_fit_stop_when_they_no_longer_pay():
+    plain, penalised = np.array([[1, 0.99], [0.99, 1]]), np.array([[1, 0.7], [0.7, 1]])
+    cross = plain @ [[3.0], [-1.0]]  # of which the difference explains 0.08
+
+    def coefs(noise):
+        return steadying.steadied(np.linalg.inv(penalised).__matmul__, plain, cross, noise, 10)
+
+    assert_same(coefs(0.01), [[3], [-1]], 1e-9)
+    assert_same(coefs(0.1), [[1], [1]], 0.15)
+
+
 def test_the_smooth_term_is_kernel_ridge_on_its_anchors(rows, device, monkeypatch):
     z, labels = rows[0][:, :3], rows[1]
     monkeypatch.setattr(smooth, "RIDGES", np.array([0.1]))
     targets = np.repeat(labels.values[:, None, None], 6, axis=1)
-    term = moved(smooth.Smooth.fit(*moved((z, labels, targets), device)), "cpu")
+    term = moved(smooth.Smooth.fit(*moved((z, labels, targets), device), None), "cpu")
     r = cdist(z, z[:100]) / np.sqrt(z.var(axis=0).sum())
     K = np.exp(-r) * (1 + r + r**2 / 3)
     A, prior = np.c_[K, np.ones(400)], np.pad(0.1 * K[:100], (0, 1))
@@ -87,7 +100,9 @@ def test_the_smooth_term_is_kernel_ridge_on_its_anchors(rows, device, monkeypatc
 def test_the_broad_terms_gradients_are_their_slopes(rows):
     z, labels = rows
     along, folds = np.random.default_rng(1).normal(size=(400, 3, 2)), labels.folds
-    term = smooth.Smooth.fit(z[:, :3], labels, np.repeat(labels.values[:, None, None], 6, axis=1))
+    term = smooth.Smooth.fit(
+        z[:, :3], labels, np.repeat(labels.values[:, None, None], 6, axis=1), None
+    )
     for each, at in ((trend_of(z, labels), z), (term, z[:, :3])):
         found = each.evaluate(at, folds, along)[:, :, :3]
         assert_same(found, slopes(each, at, folds, along, 3), 1e-3)

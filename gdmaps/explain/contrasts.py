@@ -27,8 +27,8 @@ def contrast(model: Any, X: Any, rows: Any) -> pd.DataFrame:
     model : fitted gdmaps estimator
     X : array, sparse matrix or data frame of shape (n_samples, n_features)
     rows : boolean mask, integer positions, a pandas Index, or one class
-        An Index, or text, names rows of a frame. A class selects the fitted rows that have that
-        label, and the other rows that are predicted to; its markers are those that are "high".
+        An Index, or text, names rows of a frame. A class selects by label if X is the fitted rows,
+        and otherwise by prediction; its markers are the columns that are "high".
 
     Returns
     -------
@@ -92,9 +92,9 @@ def _with_dates(table: pd.DataFrame, schema: Schema, numbers: np.ndarray) -> pd.
 
 def _selection(fitted: FittedModel[Any], X: Any, matrix: Matrix, rows: Any) -> np.ndarray:
     n, index = matrix.shape[0], index_of(X)
-    if isinstance(rows, pd.Series) and rows.dtype.kind == "b" and hasattr(X, "iloc"):
-        rows = rows if rows.index.equals(index) else _aligned(rows, index)
-    given = np.asarray(on_host(rows.fillna(False).astype(bool) if _is_mask(rows) else rows))
+    if isinstance(rows, pd.Series) and rows.dtype.kind == "b":
+        rows = (_aligned(rows, index) if hasattr(X, "iloc") else rows).fillna(False).astype(bool)
+    given = np.asarray(on_host(rows))
     if given.ndim == 0:
         selected = _of_class(fitted, matrix, given.item())
     elif given.dtype.kind == "b" and given.shape == (n,):
@@ -120,10 +120,6 @@ def _selection(fitted: FittedModel[Any], X: Any, matrix: Matrix, rows: Any) -> n
     return selected
 
 
-def _is_mask(rows: Any) -> bool:
-    return isinstance(rows, pd.Series) and rows.dtype.kind == "b"
-
-
 def _aligned(mask: pd.Series, index: pd.Index) -> Any:
     """A mask with X's own row names in another order goes by name, as it would in pandas."""
     same = mask.index.is_unique and len(mask) == len(index) and index.isin(mask.index).all()
@@ -134,10 +130,10 @@ def _of_class(fitted: FittedModel[Any], matrix: Matrix, name: Any) -> np.ndarray
     target = fitted.record.target
     if target is None or target.classes is None or name not in target.classes.tolist():
         raise InputError(Parameter("rows", name), " is not one of the model's classes.")
-    return classes_of(fitted, matrix) == target.classes.tolist().index(name)
+    return _classes(fitted, matrix) == target.classes.tolist().index(name)
 
 
-def classes_of(fitted: FittedModel[Any], matrix: Matrix) -> np.ndarray:
+def _classes(fitted: FittedModel[Any], matrix: Matrix) -> np.ndarray:
     """Each row's label if these are the fitted rows and it has one; otherwise its prediction."""
     known = fitted.supervised().target.y
     if not are_fitted(fitted, matrix):

@@ -18,10 +18,7 @@ from gdmaps.model.fitted import FittedModel
 FEWEST_ROWS, LEAST_SHARE = 7, 0.005  # of a group
 MASS, VARIED = 0.6, 0.3  # shares of the rows, and of the prediction's variance, to slice at
 MOST_SLICES, SLICE_ROWS = 8, 40
-LEAST_SLICE, LEAST_GAIN = (
-    0.05,
-    0.015,
-)  # shares of the rows, and of the variance that a cut must explain
+LEAST_SLICE, LEAST_GAIN = 0.05, 0.015  # shares of the rows; of the variance, for a cut
 SURE = 0.005  # the p-value of a prediction that is worth cutting by
 PLACE = 0.5  # how much a row's place in the picture counts beside its prediction
 BY_RULES = 0.6  # the share of what free cuts explain that cuts along columns must reach
@@ -31,7 +28,7 @@ CLOSER = 0.8  # how much nearer than with shuffled columns the neighbours are, i
 
 @dataclass(frozen=True)
 class Partition:
-    """labels : each vertex's segment, or -1 for all if there is none; sliced : which are slices"""
+    """Each vertex's segment, or -1 for all if there is none; and which segments are slices."""
 
     labels: np.ndarray
     sliced: np.ndarray

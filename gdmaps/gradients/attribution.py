@@ -96,12 +96,8 @@ class _Effects:
         trend, z = self.trend, self.reading(X)
         models, direction = trend.coefs.shape[1], direction * self.share
         which = np.full(len(z), models - 1) if folds is None else np.minimum(folds, models - 1)
-        mix = ((which[:, None] == np.arange(models))[:, :, None] * direction[:, None]).reshape(
-            len(z), -1
-        )
-        parts = (trend.features(z) - self.features) * (
-            mix @ trend.coefs.reshape(len(trend.coefs), -1).T
-        )
+        mix = np.eye(models)[which, :, None] * direction[:, None]
+        parts = (trend.features(z) - self.features) * np.tensordot(mix, trend.coefs, ((1, 2),) * 2)
         effects = sum_by(trend.columns, parts.T, z.shape[1]).T
         for code, rows in enumerate(trend.rare_rows(z).T):
             levels = trend.rare[rows, which] - self.rare[code, which]

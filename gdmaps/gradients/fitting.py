@@ -19,6 +19,7 @@ from gdmaps.gradients.metric import learn_metric
 from gdmaps.gradients.outputs import Outputs
 from gdmaps.gradients.scales import Local, Scales
 from gdmaps.gradients.softmax import Softmax
+from gdmaps.gradients.steadying import Swaps
 from gdmaps.gradients.trend import Reading
 from gdmaps.inputs.labels import Labels
 from gdmaps.inputs.projection import Joined, Verbatim
@@ -45,6 +46,7 @@ class Training:
     reading: Reading
     projection: Joined
     covariance: Covariance
+    swaps: Swaps | None
 
     @classmethod
     def of(
@@ -64,7 +66,8 @@ class Training:
         reading = Reading.of(rows, labels)
         projection = Joined.of(*metric, reading.projection)
         covariance = replace(covariance, ridge=RIDGE_SHARE * covariance.ridge)
-        return cls(evidence, link, labels, reading, projection, covariance)
+        swaps = Swaps.of(rows, Joined.of(*metric))
+        return cls(evidence, link, labels, reading, projection, covariance, swaps)
 
     def labelled_alone(self) -> tuple[Array, "Training"]:
         """The rows that have a label, and this as if there were no others."""
@@ -89,7 +92,8 @@ class Residuals:
     def of(cls, X: Matrix, dtype: DTypeLike, training: Training) -> "Residuals":
         """Fit the broad terms to the distinct rows X."""
         z, labels = training.projection(X, dtype), training.labels
-        broad = Scales.broad(z, labels, training.reading, isinstance(training.link, Softmax))
+        together = isinstance(training.link, Softmax)
+        broad = Scales.broad(z, labels, training.reading, training.swaps, together)
         return cls(training, z, broad, broad.left_by_every_model(z, labels.values))
 
     def cells(self) -> Cells:

@@ -8,6 +8,7 @@ from gdmaps.compute.device import namespace
 from gdmaps.gradients.expansion import own_model
 from gdmaps.gradients.smooth import Smooth
 from gdmaps.gradients.stacking import stack
+from gdmaps.gradients.steadying import Swaps
 from gdmaps.gradients.trend import Reading, Trend
 from gdmaps.inputs.labels import N_FOLDS, Labels
 
@@ -48,7 +49,9 @@ class Scales:
     cells: Local | None
 
     @classmethod
-    def broad(cls, z: Array, labels: Labels, reading: Reading, together: bool) -> "Scales":
+    def broad(
+        cls, z: Array, labels: Labels, reading: Reading, swaps: Swaps | None, together: bool
+    ) -> "Scales":
         """The two terms that span all the rows.
 
         Where the target is not additive, the trend leaves something harder than the target. So the
@@ -62,7 +65,7 @@ class Scales:
         if trend is not None:
             targets[:, :, 1] -= trend.every_model(z[:, width:])
         added = labels.values - own_model(targets[:, :, 1], labels.folds)
-        smooth = Smooth.fit(z[:, :width], labels, targets)
+        smooth = Smooth.fit(z[:, :width], labels, targets, swaps)
         both = smooth.evaluate(z[:, :width], labels.folds)
         guesses = [added, both[:, :c], added + both[:, c:]]
         found, level = map(xp.asarray, stack(guesses, labels.values, labels.weights, together))

@@ -6,6 +6,7 @@ from gdmaps.compute.arrays import Array
 from gdmaps.compute.clusters import sum_by
 from gdmaps.compute.device import backend_of, namespace, to_host
 from gdmaps.gradients.expansion import Centred
+from gdmaps.gradients.steadying import STEADY, steadied
 from gdmaps.gradients.steps import Steps
 from gdmaps.inputs.labels import N_FOLDS, Labels
 
@@ -18,24 +19,30 @@ POOLED = 0.3  # the weight, in parameters, of a prior on a variance
 
 
 def block_ridge(
-    sums: Centred, steps: Steps, blocks: np.ndarray, allowed: np.ndarray
+    sums: Centred, steps: Steps, owners: np.ndarray, allowed: np.ndarray
 ) -> tuple[np.ndarray, float]:
     """Coefficients with their constant (steps + 1, c), and the variance of the noise.
 
-    Steps that share a number in `blocks` share a prior variance. A line is never dropped, and
-    borrows from the other lines, since many weak ones add up. Other steps must earn their place,
-    since they bend the gradient far more than the value.
+    Steps of one fineness and owner share a prior variance. A line is never dropped, and borrows
+    from the other lines, since many weak ones add up. Other steps must earn their place, since they
+    bend the gradient far more than the value.
     """
     solution, live = np.zeros(sums.cross.shape), np.flatnonzero(allowed)
     c, total = len(sums.squares), max(float(sums.squares.mean()), 1e-30)
-    _, first, blocks = np.unique(blocks, return_index=True, return_inverse=True)
+    _, first, blocks = np.unique(
+        3 * owners + steps.fineness, return_index=True, return_inverse=True
+    )
     fineness, count, noise = steps.fineness[first], len(first), total / sums.weight / 2
     is_line, priors = fineness == 0, 2 * noise / count * np.take(FIRST_CLAIM, fineness)
     for done in range(ROUNDS if len(live) else 0):
         sizes, block = steps.sizes[live, None], blocks[live]
         gram, cross = sums.gram[live][:, live] * sizes * sizes.T, sums.cross[live] * sizes
-        inverse, ridge = _regularised_inverse(gram, noise / priors[block])
-        coefs = inverse @ cross
+        # The penalty takes the columns to be less correlated than they are.
+        apart = owners[live, None] != owners[live]
+        loosened = gram * np.where(apart, 1 / (1 + STEADY * noise * sums.weight / total), 1)
+        inverse, ridge = _regularised_inverse(loosened, noise / priors[block])
+        np.fill_diagonal(gram, np.diag(loosened))
+        coefs = steadied(inverse.__matmul__, gram, cross, noise, sums.rows)
         solution[:], solution[live] = 0, coefs * sizes
 
         tested = np.unique(block[(fineness[block] == ROUNDS - 1 - done) & ~is_line[block]])
@@ -45,7 +52,7 @@ def block_ridge(
 
         found = np.bincount(block, (1 - ridge * np.diag(inverse)).clip(1e-12), count)
         size = np.bincount(block, (coefs**2).mean(axis=1), count)
-        left = total - (coefs * (cross + ridge[:, None] * coefs)).sum() / c
+        left = total - (coefs * (2 * cross - gram @ coefs + ridge[:, None] * coefs)).sum() / c
         noise = max(left / max(sums.rows - found.sum(), 1), 1e-6 * total / sums.weight)
         pooled = POOLED * size[is_line].sum() / found[is_line].sum()
         priors = (size + is_line * POOLED / c * pooled) / (found + POOLED / c) + 1e-12 * noise

@@ -1,9 +1,10 @@
 """The smooth term: one kernel ridge model of all the rows, on a few hundred of them as anchors."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
-from scipy.linalg import eigh
+from scipy.linalg import eigh, lu_factor, lu_solve
 
 from gdmaps.compute.arrays import Array
 from gdmaps.compute.device import device_of, namespace, to_host
@@ -11,6 +12,7 @@ from gdmaps.compute.state import moved
 from gdmaps.compute.threads import parallel
 from gdmaps.gradients.covariance import distances
 from gdmaps.gradients.expansion import Centred, Expansion, Sums, by_function
+from gdmaps.gradients.steadying import STEADY, Swaps, steadied
 from gdmaps.inputs.labels import N_FOLDS, Labels
 
 ANCHORS, ROWS_PER_ANCHOR = 300, 4
@@ -29,7 +31,7 @@ class Smooth(Expansion):
     unit: float
 
     @classmethod
-    def fit(cls, z: Array, labels: Labels, targets: Array) -> "Smooth":
+    def fit(cls, z: Array, labels: Labels, targets: Array, swaps: Swaps | None) -> "Smooth":
         """Models of some targets (n, models, sets, c), with all the sets' outputs side by side."""
         xp, (_, models, sets, c) = namespace(z), targets.shape
         sample = z[xp.flatnonzero(labels.weights > 0)[:4096]].astype(np.float64)
@@ -39,12 +41,21 @@ class Smooth(Expansion):
         sums = Sums.of(smooth.features, z, targets.reshape(len(z), -1), labels)
         prior = to_host(smooth.features(sample))
         prior[np.diag_indices(len(prior))] += JITTER
-        ridges = _ridges(sums.centred(N_FOLDS, sets * c), prior, sets)
+        whole, changes = sums.centred(N_FOLDS, sets * c), np.zeros_like(prior)
+        ridges, losses = _ridges(whole, prior, sets)
+        if swaps is not None:
+            steps = smooth.features(swaps.after) - smooth.features(swaps.before)
+            changes = to_host(steps.T @ steps) * (swaps.columns / (2 * len(steps)))
+        changes *= STEADY * losses.min() / (whole.squares[:c].sum() + 1e-300)
 
         def solve(model: int) -> np.ndarray:
             own = sums.centred(model, sets * c)
-            pairs = zip(ridges, np.split(own.cross, sets, axis=1), strict=True)
-            coefs = [np.linalg.solve(own.gram + ridge * prior, cross) for ridge, cross in pairs]
+            coefs, noise = [], losses.min() / (c * whole.weight)
+            for ridge, cross in zip(ridges, np.split(own.cross, sets, axis=1), strict=True):
+                plain = own.gram + ridge * prior
+                factors = lu_factor(plain + own.weight * changes, check_finite=False)
+                lead = partial(lu_solve, factors, check_finite=False)
+                coefs.append(steadied(lead, plain, cross, noise, own.rows))
             return own.with_levels(np.hstack(coefs))
 
         coefs, levels = moved(by_function(parallel(solve, range(models))), device_of(z))
@@ -68,12 +79,13 @@ class Smooth(Expansion):
         return distance[0], decay[0]
 
 
-def _ridges(sums: Centred, prior: np.ndarray, sets: int) -> np.ndarray:
-    """For each set of outputs, the ridge that generalised cross-validation prefers."""
+def _ridges(sums: Centred, prior: np.ndarray, sets: int) -> tuple[np.ndarray, np.ndarray]:
+    """For each set of outputs, the ridge that generalised cross-validation picks, and its loss."""
     values, vectors = eigh(sums.gram, prior)
     values = values.clip(0)[:, None]
     squares = ((vectors.T @ sums.cross) ** 2).reshape(len(values), sets, -1).sum(axis=2)
     explained = squares.T @ ((values + 2 * RIDGES) / (values + RIDGES) ** 2)
     left = (sums.squares.reshape(sets, -1).sum(axis=1)[:, None] - explained).clip(1e-12)
     free = sums.rows - 1 - CAUTION * (values / (values + RIDGES)).sum(axis=0)
-    return RIDGES[(left / np.maximum(free, 1e-3) ** 2).argmin(axis=1)]
+    best = (left / np.maximum(free, 1e-3) ** 2).argmin(axis=1)
+    return RIDGES[best], left[np.arange(sets), best]

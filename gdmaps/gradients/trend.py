@@ -91,15 +91,15 @@ class Trend(Expansion):
         most = int((labels.weights > 0).sum()) // ROWS_PER_FUNCTION
         most = int(np.clip(most, FEWEST_FUNCTIONS, MOST_FUNCTIONS))
         steps = place_steps(to_host(z[:KNOT_ROWS, :numbers]).astype(np.float64), most)
-        blocks = 3 * reading.owners[steps.columns] + steps.fineness
+        owners = reading.owners[steps.columns]
         sizes = to_host(z[:, numbers:].max(axis=0)).round().astype(int) + 1
-        coefs, rare = (np.zeros((rows, N_FOLDS + 1, c)) for rows in (len(blocks), sizes.sum()))
+        coefs, rare = (np.zeros((rows, N_FOLDS + 1, c)) for rows in (len(owners), sizes.sum()))
         starts, shape = np.r_[0, np.cumsum(sizes)], (steps.columns, steps.centres, steps.widths)
         trend = moved(cls(coefs, np.zeros(rare.shape[1:]), *shape, rare, starts), device)
 
         def solve(sums: Sums, model: int) -> tuple[np.ndarray, float]:
             allowed = reading.allowed[model][steps.columns]
-            return block_ridge(sums.centred(model, c), steps, blocks, allowed)
+            return block_ridge(sums.centred(model, c), steps, owners, allowed)
 
         targets = labels.values[:, None]
         for _ in range(2 if reading.codes else 1):  # steps and levels each fit what the other left

@@ -21,7 +21,7 @@ from gdmaps.model.space import InputSpace
 
 LIKELIEST = 3  # classes of each row whose gradients count
 FEWEST_CHANGES, MOST_CHANGES = 1536, 6144  # in a fit, which affords one for every other row
-CHANGES_PER_ROW = 8
+CHANGES_PER_ROW = 4
 MOST_CHANGED = 64  # columns
 ROOM = 16.0  # an effect that looks like none may be so many times what noise leaves
 MISFIT = 2.0  # the variance of a column's learned effect, over that of a straight line's
