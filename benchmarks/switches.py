@@ -193,7 +193,7 @@ NOT_SWITCHED = {
     "FEWEST_FAMILIES TELLING FEW_ROWS BEYOND_DOUBT",
     "claims, which benchmarks/claims.py measures": "LEVEL TWICE REFITTING LEARNING_ROWS "
     "UNMET_ERRORS WORSE_THAN_GUESSING MATTERS",
-    "explanations, which benchmarks/reasons.py measures": "MISFIT BIAS ROOM "
+    "explanations, which benchmarks/reasons.py measures": "MISFIT BIAS SHARING ROOM "
     "NODES LINK_NODES "
     "CENTRING_ROWS FEWEST_CENTRING PIXELS BLUR BLURRED_ROWS SHARPER_ROWS "
     " NEAR_BORDER WINDOW DIP DEEP",

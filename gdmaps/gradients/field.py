@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from gdmaps.compute.arrays import Array, Matrix
 from gdmaps.compute.device import map_rows, namespace, to_host
@@ -105,13 +106,18 @@ class Field:
         """While fitting, left-out values under this field's own metric and shares."""
         return (self.apart[0] if self.apart else self).held_out
 
-    def respond(self, X: Matrix, folds: Array | None = None) -> Array:
+    def respond(self, X: Matrix, folds: Array | None = None, dtype: DTypeLike = float) -> Array:
         """Predictions for new rows; given folds, from the models that left those out."""
-        return self.by_fold(lambda f, rows, own: f.link.response(f.values(X[rows], own)), folds)
 
-    def values(self, X: Matrix, folds: Array | None = None) -> Array:
-        """This field's own regressor's values."""
-        return self.regressor.evaluate(self.projection(X), folds)
+        def served(field: Field, rows: Array | slice, own: Array | None) -> Array:
+            values = field.regressor.evaluate(field.projection(X[rows], dtype), own)
+            return field.link.response(values)
+
+        return self.by_fold(served, folds)
+
+    def values(self, X: Matrix) -> Array:
+        """The regressor's values at new rows."""
+        return self.regressor.evaluate(self.projection(X))
 
     def lifted(self) -> Array:
         """The lifted value of each distinct row."""
@@ -130,12 +136,17 @@ class Field:
         return (1 - recall) * response + recall * self.link.decode(means)
 
     def jacobians(
-        self, X: Matrix, folds: Array | None = None, most: int | None = None, own_units: bool = True
+        self,
+        X: Matrix,
+        folds: Array | None = None,
+        most: int | None = None,
+        own_units: bool = True,
+        dtype: DTypeLike = float,
     ) -> Array:
         """Jacobians (n, outputs, d) in X's units, of all classes or each row's `most` likeliest."""
 
         def served(field: Field, rows: Array | slice, own: Array | None) -> Array:
-            z, evaluate = field.projection(part := X[rows]), field.regressor.evaluate
+            z, evaluate = field.projection(part := X[rows], dtype), field.regressor.evaluate
             directions = field.link.derivatives(evaluate(z, own), most, own_units)
             return field.projection.pull_back(evaluate(z, own, directions), part)
 

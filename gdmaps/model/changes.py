@@ -2,6 +2,7 @@
 
 import numpy as np
 import scipy.sparse as sp
+from numpy.typing import DTypeLike
 
 from gdmaps.compute.arrays import Matrix, Sparse, is_sparse
 from gdmaps.compute.device import dense, device_of, to_host
@@ -20,6 +21,7 @@ def responses_when_changed(
     own: tuple[Matrix, np.ndarray, np.ndarray],
     donors: tuple[Matrix, np.ndarray],
     columns: np.ndarray,
+    dtype: DTypeLike = float,
 ) -> np.ndarray:
     """The responses (changes, width), each by the model of its row's fold. All is in main memory.
 
@@ -38,7 +40,7 @@ def responses_when_changed(
         else:
             changed = np.where(behind == columns[part, None], dense(given), kept)
         X = space.schema.metric_rows(moved(changed, device))
-        parts.append(to_host(field.respond(X, moved(folds[rows[part]], device))))
+        parts.append(to_host(field.respond(X, moved(folds[rows[part]], device), dtype)))
     return np.concatenate(parts)
 
 

@@ -7,6 +7,7 @@ leading ones keep the change that their slope implies.
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from gdmaps.compute.arrays import Matrix, is_sparse
 from gdmaps.compute.clusters import sum_by
@@ -26,6 +27,7 @@ MOST_CHANGED = 64  # columns
 ROOM = 16.0  # an effect that looks like none may be so many times what noise leaves
 MISFIT = 2.0  # the variance of a column's learned effect, over that of a straight line's
 BIAS = 5e-4  # and the share of all the effects by which it is off, however slight the noise
+SHARING = 0.003  # the same for each unit of variance inflation, since the field shares such effects
 
 
 @dataclass(frozen=True)
@@ -57,14 +59,19 @@ class Importances:
 
 
 def squared_slopes(
-    space: InputSpace, field: Field, matrix: Matrix, folds: np.ndarray | None
+    space: InputSpace,
+    field: Field,
+    matrix: Matrix,
+    folds: np.ndarray | None,
+    dtype: DTypeLike = float,
 ) -> np.ndarray:
     """Squared gradients (n, d) along the matrix's columns, with each output in its deviations."""
     matrix, folds = moved((matrix, folds), device_of(space.spread))
     X, parts = space.schema.metric_rows(matrix), []
     for rows in batches(X, min(LIKELIEST + 1, field.width) if field.has_classes else field.width):
         own = None if folds is None else folds[rows]
-        parts.append(to_host((field.jacobians(X[rows], own, LIKELIEST, False) ** 2).sum(axis=1)))
+        jacobians = field.jacobians(X[rows], own, LIKELIEST, False, dtype)
+        parts.append(to_host((jacobians * jacobians).sum(axis=1)))
     return np.concatenate(parts)
 
 
@@ -77,7 +84,8 @@ def _mean_squares(
     X = schema.metric_rows(sample.matrix)
     folds = field.folds_at(moved(X[: len(own.distinct)], device_of(space.spread)), own.distinct)
     most = min(MOST_CHANGED, changes // (2 * FEWEST_EACH), int(varying.sum()))
-    slopes = squared_slopes(space, field, own.matrix, folds if varying.sum() > most else None)
+    dtype, left_out = field.held_out.dtype, folds if varying.sum() > most else None
+    slopes = squared_slopes(space, field, own.matrix, left_out, dtype)
     means = 2 * schema.gather(slopes.mean(axis=0) * _variances(X, spread))
 
     rank = np.where(varying, means, -1)
@@ -95,7 +103,7 @@ def _mean_squares(
     rows, donors = np.r_[each, draw.rows], np.r_[each, draw.donors]
     columns = np.r_[0 * each, leading[draw.columns]]
     found = responses_when_changed(
-        space, field, (own.matrix, folds, rows), (sample.matrix, donors), columns
+        space, field, (own.matrix, folds, rows), (sample.matrix, donors), columns, dtype
     )
     before, after = np.split(link.scored(found), [len(each)])
     squares = ((after - before[draw.rows]) ** 2).sum(axis=1)
@@ -105,7 +113,8 @@ def _mean_squares(
     # Columns that go together can take over each other's effects, to about the size of their own.
     overlap = _correlations(values[:, :1024], before[:1024, -1], owners, most)
     overlap += np.diag(noise / (means[leading] + ROOM * noise))
-    variances[leading] = noise * np.diag(np.linalg.inv(overlap))
+    inflation = np.diag(np.linalg.inv(overlap))
+    variances[leading] = noise * inflation + SHARING * means.sum() * (inflation - 1).clip(0)
     variances[leading] += spreads / (4 * means[leading] + 1e-300)
     return means, variances
 
