@@ -15,6 +15,7 @@ from gdmaps.estimators.layout import GradientLayout
 from gdmaps.explain.changes import drift
 from gdmaps.explain.opening import on_cpu
 from gdmaps.explain.predictions import predictions
+from gdmaps.inputs.metric_names import PRECOMPUTED
 from gdmaps.inputs.schema import AnnDataSource
 from gdmaps.model.space import InputSpace
 
@@ -80,6 +81,8 @@ def embed(
     >>> cells.obsm["X_gdmap"].shape
     (200, 2)
     """
+    if parameters.get("metric") == PRECOMPUTED:
+        raise InputError("Give embed a ", Parameter("metric"), " by name, or use GradientLayout.")
     X = matrix_of(adata, layer, use_rep)
     y, owners = (
         None if key is None else _entry(adata.obs, "obs", key, name)

@@ -283,12 +283,11 @@ def overview(model: Any, X: Any = None, *, figure: Figure | None = None) -> Figu
     figure = figure or plt.figure(figsize=(12, 6.5), layout="constrained")
     axes = figure.subplot_mosaic("PI;PQ", width_ratios=[1.7, 1], height_ratios=[1.7, 1])
     embedding(model, ax=axes["P"])
-    if X is not None:
+    has_columns, supervised = model.fitted_.space.schema.has_columns, model.target_type_ is not None
+    if X is not None and has_columns:
         arrows(model, X, ax=axes["P"])
-    if model.target_type_ is None:
-        spectrum(model, ax=axes["I"])
-    else:
-        importances(model, ax=axes["I"])
+    (importances if supervised and has_columns else spectrum)(model, ax=axes["I"])
+    if supervised:
         lines = [textwrap.fill(line, 52) for line in str(explain.quality(model)).splitlines()]
         axes["Q"].text(0, 0.95, "\n".join(lines), va="top", fontsize=9, linespacing=1.5, **_TEXT)
     axes["Q"].set_axis_off()

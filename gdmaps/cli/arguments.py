@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from gdmaps import __version__
+from gdmaps.inputs.metric_names import NAMED
 
 _MANY: dict[str, Any] = {"action": "extend", "nargs": "+", "default": [], "metavar": "COLUMN"}
 
@@ -42,7 +43,14 @@ def parser() -> argparse.ArgumentParser:
     add = embed.add_argument_group("method").add_argument
     add("--target-type", choices=["auto", "classification", "regression"], default="auto")
     add("--unlabeled", default="auto", metavar="VALUE", help="the mark of no label, or None")
-    add("--metric", choices=["euclidean", "cosine"], default="euclidean")
+    add(
+        "--metric",
+        type=str.lower,
+        choices=NAMED,
+        default="euclidean",
+        metavar="NAME",
+        help=f"the distance between rows (euclidean): {', '.join(NAMED)}",
+    )
     add(
         "--scale",
         type=str.lower,

@@ -203,7 +203,7 @@ def _coordinates(model: Any, values: np.ndarray) -> pd.DataFrame:
 def _explained(model: Any, X: Any, found: Segments | None, count: int) -> list[Any]:
     """Each row's segment and reasons, as far as the model has them."""
     parts: list[Any] = [] if found is None else [found.names]
-    if model.target_type_ is not None:
+    if model.target_type_ is not None and model.fitted_.space.schema.has_columns:
         parts.append(reasons(model, X, count))
     return [part.reset_index(drop=True) for part in parts]
 

@@ -1,12 +1,16 @@
 """The routines that are written once for each device. cpu.py and cuda.py implement them."""
 
 from collections.abc import Callable
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Literal, Protocol, TypeAlias, get_args
 
-from gdmaps.compute.arrays import Array, Sparse
+from gdmaps.compute.arrays import Array, Matrix, Sparse
 
 Linear: TypeAlias = Callable[[Array], Array]
 Ends: TypeAlias = tuple[Array, Array, Array, Array]  # see `steepest_rises`
+Term: TypeAlias = Literal[
+    "product", "absolute", "square", "relative", "unequal", "missing", "largest"
+]
+TERMS = get_args(Term)  # the routines know a term by its place here
 
 
 class Backend(Protocol):
@@ -62,6 +66,13 @@ class Backend(Protocol):
 
     def squared_steps(self, a: Array, b: Array, index: Array, width: int, out: Array) -> None:
         """out[i, e] = |b[j] - a[i]|² over the first `width` columns, for j = index[i, e]."""
+
+    def fold_pairs(self, term: Term, a: Matrix, b: Matrix, index: Array, out: Array) -> None:
+        """out[i, e] = the sum of a term of x in a[i] and y in b[j], for j = index[i, e] from 0 up.
+
+        The terms are x y, |x - y|, (x - y)² or 0 at a gap, |x - y| / (|x| + |y|), x ≠ y, and
+        whether either is a gap. "largest" is the greatest |x - y|. Both are dense, or both sparse.
+        """
 
     def trapezoid_rises(
         self, a: Array, at_a: Array, b: Array, at_b: Array, index: Array, out: Array

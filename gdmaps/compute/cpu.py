@@ -1,13 +1,10 @@
-"""The `Backend` of the CPU. Compiled routines are serial and release the GIL.
-
-None of them calls into another file, because numba's disk cache would not notice a change there.
-"""
+"""The `Backend` of the CPU."""
 
 import ctypes
 import inspect
 from collections.abc import Callable
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
 import numpy as np
@@ -17,12 +14,12 @@ import scipy.sparse.linalg
 from numba.cpython.unsafe import numbers
 from numba.extending import get_cython_function_address
 
-from gdmaps.compute import memory
+from gdmaps.compute import cpu_pairs, memory
 from gdmaps.compute.arrays import Array, Sparse
 from gdmaps.compute.backend import Ends, Linear
+from gdmaps.compute.compiling import compiled
 from gdmaps.compute.threads import run_all, slices, thread_count
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 trailing_zeros: Any = numbers.trailing_zeros
 
 CPU_BLOCK = 2**20  # a few temporaries of this many elements stay in cache
@@ -30,6 +27,8 @@ BATCH_ROWS = 2**16
 TILE_ROWS = 320
 SCREEN_SLACK = 1e-5  # relative error allowed for in a float32 matrix product
 EDGE_BATCH = 64
+
+fold_pairs = cpu_pairs.fold_pairs
 
 
 def block_elements() -> int:
@@ -44,18 +43,6 @@ def require_memory(needs: dict[str, float]) -> None:
     memory.require(needs)
 
 
-def _compiled(function: Function) -> Function:
-    options: dict[str, Any] = {
-        "nogil": True,
-        "error_model": "numpy",
-        "fastmath": {"reassoc", "contract", "arcp", "nsz"},
-    }
-    try:
-        return numba.njit(cache=True, **options)(function)
-    except RuntimeError:  # numba found no writable directory for its cache
-        return numba.njit(**options)(function)
-
-
 @cache
 def _lapack(name: str) -> Callable[..., None]:
     """A LAPACK routine through ctypes, which unlike scipy.linalg.lapack releases the GIL."""
@@ -63,7 +50,7 @@ def _lapack(name: str) -> Callable[..., None]:
     return ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 5)(address)
 
 
-@_compiled
+@compiled
 def _mirror(matrix: Array) -> None:
     """Copy the upper triangle into the lower, in strips that stay in cache."""
     for strip in range(0, len(matrix), 16):
@@ -85,7 +72,7 @@ def invert_positive(matrices: Array) -> Array | None:
     return inverses
 
 
-@_compiled
+@compiled
 def warp_values(
     values: Array, columns: Array, knots: Array, heights: Array, tails: Array, out: Array
 ) -> None:
@@ -120,7 +107,7 @@ def _within(products: Array, i: int, norms: Array, start: int, limit: float) -> 
     return np.int64(bits)
 
 
-@_compiled
+@compiled
 def keep_least(products: Array, norms: Array, index: Array, costs: Array) -> None:
     last = index.shape[1] - 1
     for i in range(len(products)):
@@ -145,14 +132,14 @@ def sum_by(index: Array, rows: Array, count: int) -> Array:
     return scipy.sparse.csc_array((ones, index, starts), shape=(count, len(rows))) @ rows
 
 
-@_compiled
+@compiled
 def add_rows(rows: Array, parts: Array, total: Array) -> None:
     for i in range(len(rows)):
         for c in range(parts.shape[1]):
             total[rows[i], c] += parts[i, c]
 
 
-@_compiled
+@compiled
 def _keep_nearest(
     products: Array,
     norms: Array,
@@ -228,7 +215,7 @@ def scan_lists(
     run_all(scan, [by_home[s] for s in slices(len(queries), min(2**27 // pairs, max(share, 128)))])
 
 
-@_compiled
+@compiled
 def squared_steps(a: Array, b: Array, index: Array, width: int, out: Array) -> None:
     for i in range(index.shape[0]):
         for e in range(index.shape[1]):
@@ -238,7 +225,7 @@ def squared_steps(a: Array, b: Array, index: Array, width: int, out: Array) -> N
             out[i, e] = total
 
 
-@_compiled
+@compiled
 def trapezoid_rises(a: Array, at_a: Array, b: Array, at_b: Array, index: Array, out: Array) -> None:
     for i in range(index.shape[0]):
         for e in range(index.shape[1]):
@@ -251,7 +238,7 @@ def trapezoid_rises(a: Array, at_a: Array, b: Array, at_b: Array, index: Array, 
             out[i, e] = total
 
 
-@_compiled
+@compiled
 def steepest_rises(a: Ends, b: Ends, index: Array, out: Array) -> None:
     (za, fa, ua, va), (zb, fb, ub, vb) = a, b
     for i in range(index.shape[0]):
@@ -280,7 +267,7 @@ def entry_rows(matrix: Sparse) -> Array:
     return np.repeat(np.arange(matrix.shape[0], dtype=np.int32), np.diff(matrix.indptr))
 
 
-@_compiled
+@compiled
 def _multiply(starts: Array, columns: Array, weights: Array, vector: Array, out: Array) -> None:
     for i in range(len(out)):
         total = 0.0
@@ -328,7 +315,7 @@ def largest_eigenpairs(
     return linalg.eigsh(operator, k, which="LA", v0=start, tol=tolerance, **options)
 
 
-@_compiled
+@compiled
 def _forces(
     axes: tuple[Array, ...],
     graph: tuple[Array, Array, Array],

@@ -8,8 +8,8 @@ import numpy as np
 from scipy.sparse.linalg import ArpackNoConvergence
 
 from gdmaps.compute import memory
-from gdmaps.compute.arrays import Array, Sparse
-from gdmaps.compute.backend import Ends, Linear
+from gdmaps.compute.arrays import Array, Matrix, Sparse
+from gdmaps.compute.backend import TERMS, Ends, Linear, Term
 
 try:
     import cupy as xp
@@ -28,7 +28,7 @@ if not xp.cuda.is_available():
 BATCH_ROWS = 2**18
 TILE_ROWS = 256
 THREADS = 256
-C_TYPES = {"f": "float", "d": "double", "i": "int"}
+C_TYPES = {"f": "float", "d": "double", "i": "int", "b": "signed char"}
 
 
 def _free_bytes() -> int:
@@ -119,6 +119,11 @@ def scan_lists(
 def squared_steps(a: Array, b: Array, index: Array, width: int, out: Array) -> None:
     sizes = (out.size, out.shape[1], width, a.shape[1])
     _launch("squared_steps", (a, b), out.size, *sizes, a, b, index, out)
+
+
+def fold_pairs(term: Term, a: Matrix, b: Matrix, index: Array, out: Array) -> None:
+    sizes = (out.size, out.shape[1], a.shape[1])
+    _launch("fold_pairs", (a, b, TERMS.index(term)), 32 * out.size, *sizes, a, b, index, out)
 
 
 def trapezoid_rises(a: Array, at_a: Array, b: Array, at_b: Array, index: Array, out: Array) -> None:

@@ -105,6 +105,31 @@ __global__ void squared_steps(Size edges, Size k, Size width, Size stride, const
     out[e] = total;
 }
 
+// One warp for each pair.
+template <typename A, typename B, int TERM>
+__global__ void fold_pairs(Size pairs, Size k, Size d, const A* a, const B* b, const int* index,
+                           double* out) {
+    enum { PRODUCT, ABSOLUTE, SQUARE, RELATIVE, UNEQUAL, MISSING, LARGEST };
+    Size e = thread_id() / 32;
+    if (e >= pairs) return;
+    A total = 0;
+    for (Size c = threadIdx.x % 32; c < d && index[e] >= 0; c += 32) {
+        A x = a[e / k * d + c], y = b[index[e] * d + c], step = fabs(x - y);
+        if (TERM == PRODUCT) total += x * y;
+        if (TERM == ABSOLUTE) total += step;
+        if (TERM == SQUARE && step == step) total += step * step;
+        if (TERM == RELATIVE && x != y) total += step / (fabs(x) + fabs(y));
+        if (TERM == UNEQUAL) total += x != y;
+        if (TERM == MISSING) total += step != step;
+        if (TERM == LARGEST) total = fmax(total, step);
+    }
+    for (int half = 16; half; half /= 2) {
+        A other = __shfl_down_sync(WARP, total, half);
+        total = TERM == LARGEST ? fmax(total, other) : total + other;
+    }
+    if (threadIdx.x % 32 == 0) out[e] = total;
+}
+
 template <typename T>
 __global__ void trapezoid_rises(Size edges, Size k, Size outputs, Size d, const T* a, const T* at_a,
                                 const T* b, const T* at_b, const int* index, double* out) {

@@ -15,6 +15,7 @@ from gdmaps.dask.shuffle import each_group
 from gdmaps.dask.store import Store
 from gdmaps.errors import InputError, Parameter
 from gdmaps.gradients.outer_product import MOST_SQUARE, factor_of_sum
+from gdmaps.inputs.metric_names import PRECOMPUTED
 from gdmaps.model.parameters import draw_seed
 from gdmaps.model.reading import Arguments
 from gdmaps.model.settings import Settings
@@ -30,6 +31,8 @@ def fit_collection(
         raise InputError(
             Parameter("X"), " is not a Dask collection. Use the estimators at gdmaps' top level."
         )
+    if settings.metric == PRECOMPUTED:
+        raise InputError("On Dask, give a ", Parameter("metric"), " by name, and the columns.")
     if not landmarks >= 100:
         raise InputError(Parameter("landmarks"), f" must be at least 100, not {landmarks}.")
     y = given.y if settings.reads_target else None

@@ -9,12 +9,13 @@ from sklearn.utils import ClassifierTags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from gdmaps.compute.arrays import Array
+from gdmaps.compute.arrays import Array, Matrix
 from gdmaps.compute.lazy import is_lazy
 from gdmaps.compute.state import moved
 from gdmaps.compute.threads import threads
 from gdmaps.compute.transfer import in_kind
-from gdmaps.estimators.learned import Learned
+from gdmaps.estimators.learned import Learned, OfColumns
+from gdmaps.inputs.metric_names import PRECOMPUTED
 from gdmaps.model.fitted import FittedModel, Question
 
 
@@ -29,11 +30,15 @@ def _has_probabilities(estimator: Any) -> bool:
 class _InMemory(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """The two methods whose results `set_output` puts in a frame, which would compute lazy ones."""
 
+    metric: str
     n_jobs: int | None
     fitted_: FittedModel[Any]
 
     def transform(self, X: Any) -> Any:
-        return self._ask(FittedModel.transform, X)
+        def question(fitted: FittedModel[Any], matrix: Matrix) -> Array:
+            return fitted.transform(matrix, fitted.space.distances(X))
+
+        return self._ask(FittedModel.transform if is_lazy(X) else question, X)
 
     def fit_transform(self, X: Any, y: Any = None, **fit_params: Any) -> Any:
         """Fit, and return the coordinates of the fitted rows.
@@ -68,13 +73,13 @@ class FieldEstimator(_InMemory, auto_wrap_output_keys=None):  # type: ignore[cal
 
     n_features_in_ = Learned(lambda m: m.space.schema.count)
     feature_names_in_ = Learned(lambda m: m.space.schema.feature_names)
-    gradient_columns_ = Learned(lambda m: np.array(m.space.schema.expanded, dtype=object))
+    gradient_columns_ = OfColumns(lambda m: np.array(m.space.schema.expanded, dtype=object))
     left_out_ = Learned(lambda m: m.space.schema.left_out)
     scaled_ = Learned(lambda m: m.space.scaled)
     classes_ = Learned(lambda m: m.record.target and m.record.target.classes)
     wild_rows_ = Learned(lambda m: m.record.wild)
     skill_ = Learned(lambda m: m.skill)
-    feature_importances_ = Learned(lambda m: m.predictor and m.predictor.importances.shares)
+    feature_importances_ = OfColumns(lambda m: m.predictor and m.predictor.importances.shares)
     eigenvalues_ = Learned(lambda m: m.view.eigenvalues)
     n_components_ = Learned(lambda m: len(m.view.eigenvalues))
     _n_features_out = Learned(lambda m: len(m.view.eigenvalues))
@@ -185,7 +190,10 @@ class FieldEstimator(_InMemory, auto_wrap_output_keys=None):  # type: ignore[cal
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = tags.input_tags.allow_nan = tags.target_tags.multi_output = True
+        given, pairwise = tags.input_tags, self.metric == PRECOMPUTED
+        given.pairwise = given.positive_only = pairwise
+        given.sparse = given.allow_nan = not pairwise
+        tags.target_tags.multi_output = True
         tags.classifier_tags = ClassifierTags()  # read by scikit-learn wherever predict_proba is
         # Scorers take probabilities only from a classifier, and only a fit tells if this is one.
         target = self.fitted_.record.target if self.__sklearn_is_fitted__() else None

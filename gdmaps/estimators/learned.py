@@ -5,6 +5,7 @@ from typing import Any, Generic, Self, TypeVar, overload
 
 from sklearn.utils.validation import check_is_fitted
 
+from gdmaps.errors import InputError
 from gdmaps.model.fitted import FittedModel
 
 Value = TypeVar("Value")
@@ -31,3 +32,17 @@ class Learned(property, Generic[Value]):
         if (value := self.read(estimator.fitted_)) is None:
             raise AttributeError(f"This {type(estimator).__name__} has no {self.name!r}.")
         return value
+
+
+class OfColumns(Learned[Value]):
+    """One that runs along the columns, and so is absent under precomputed distances."""
+
+    def __init__(self, read: Callable[[FittedModel[Any]], Value | None]) -> None:
+        def checked(fitted: FittedModel[Any]) -> Value | None:
+            try:
+                fitted.space.schema.require_columns(self.name)
+            except InputError as error:
+                raise AttributeError(str(error)) from None
+            return read(fitted)
+
+        super().__init__(checked)

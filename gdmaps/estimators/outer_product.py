@@ -9,7 +9,7 @@ from gdmaps.compute import memory
 from gdmaps.compute.transfer import in_kind, on_host
 from gdmaps.errors import InputError, Parameter, Row, blaming
 from gdmaps.estimators.base import FieldEstimator
-from gdmaps.estimators.learned import Learned
+from gdmaps.estimators.learned import OfColumns
 from gdmaps.gradients.wild import warn_of_wild
 from gdmaps.model.fitted import FittedModel
 from gdmaps.model.reading import Arguments
@@ -102,8 +102,8 @@ class GradientOuterProduct(FieldEstimator):
 
     fitted_: FittedModel[Subspace]
 
-    components_ = Learned(lambda m: m.view.components(m.space))
-    mean_ = Learned(lambda m: m.view.centre(m.space))
+    components_ = OfColumns(lambda m: m.view.components(m.space))
+    mean_ = OfColumns(lambda m: m.view.centre(m.space))
 
     def __init__(
         self,
@@ -174,6 +174,7 @@ class GradientOuterProduct(FieldEstimator):
         array of shape (n_samples, n_features)
         """
         coordinates = _rows_of(X, self.n_components_, "X")
+        self.fitted_.space.schema.require_columns("inverse_transform")
         return in_kind(self.fitted_.view.inverse_transform(coordinates, self.fitted_.space), X)
 
     def get_mahalanobis_matrix(self) -> np.ndarray:
@@ -265,6 +266,7 @@ class GradientOuterProduct(FieldEstimator):
 
     def _root(self) -> np.ndarray:
         check_is_fitted(self)
+        self.fitted_.space.schema.require_columns("G")
         return self.fitted_.view.root(self.fitted_.space)
 
     def __sklearn_tags__(self) -> Any:

@@ -33,7 +33,8 @@ class Drift:
     many_outside : bool
         Whether that is more than rows like the fitted ones would give.
     compared : bool
-        False for a model saved in format version 1, which holds no summary of its columns.
+        False for a model of precomputed distances, or one saved in format version 1. Neither holds
+        a summary of columns.
     """
 
     changes: tuple[Change, ...]
@@ -54,7 +55,7 @@ class Drift:
         count, lines = len(self.columns), []
         if not self.compared:
             lines.append(
-                "This model holds no summary of its columns. Fit it again to compare them."
+                "This model holds no summary of its columns. Fit on columns to compare them."
             )
         elif not count:
             lines.append("No column of the new rows differs from the fitted ones.")
@@ -114,8 +115,9 @@ def drift(model: Any, X: Any) -> Drift:
         if not is_lazy(X) and len(shape := np.shape(X)) == 2 and shape[0] > most:
             X = rows_of(X, np.sort(np.random.default_rng(0).permutation(shape[0])[:most]))
         matrix = read_rows(fitted, X)
-        found = changes(fitted.space, X, matrix)
+        compared = fitted.space.sample is not None and fitted.space.schema.has_columns
+        found = changes(fitted.space, X, matrix) if compared else ()
         outside = int((fitted.outside_score(matrix) > 1).sum())
     n = matrix.shape[0]
     many = isinstance(fitted.outside, Outside) and bdtrc(outside - 1, n, MANY_OUTSIDE) < 1e-3
-    return Drift(found, n, outside / n, bool(many), fitted.space.sample is not None)
+    return Drift(found, n, outside / n, bool(many), compared)

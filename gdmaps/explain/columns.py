@@ -12,7 +12,7 @@ from gdmaps.compute.threads import run_all, slices
 from gdmaps.compute.transfer import on_host
 from gdmaps.explain.by_column import ByColumn
 from gdmaps.explain.differences import shifts
-from gdmaps.explain.opening import as_sample, background, opened, read_rows
+from gdmaps.explain.opening import as_sample, background, opened_by_column, read_rows
 from gdmaps.explain.reasoning import Reasoner
 from gdmaps.model.fitted import FittedModel
 from gdmaps.model.importance import Importances, squared_slopes
@@ -49,7 +49,7 @@ def importances(model: Any, X: Any = None) -> ByColumn:
     >>> list(importances(model, X[:50]).top(1))
     ['x2']
     """
-    with opened(model) as fitted:
+    with opened_by_column(model) as fitted:
         predictor, space = fitted.supervised(), fitted.space
         found = predictor.importances
         if X is not None:
@@ -88,7 +88,7 @@ def sensitivities(model: Any, X: Any = None) -> ByColumn:
     >>> list(sensitivities(model).top(1))
     ['x2']
     """
-    with opened(model) as fitted:
+    with opened_by_column(model) as fitted:
         predictor, space = fitted.supervised(), fitted.space
         matrix = background(fitted, None).matrix if X is None else read_rows(fitted, X)
         total, weights = np.zeros(len(space.spread)), np.ones(matrix.shape[0])
@@ -120,7 +120,7 @@ def local_importances(model: Any, X: Any) -> ByColumn:
     >>> local_importances(model, X[:4]).values.shape
     (4, 3)
     """
-    with opened(model) as fitted:
+    with opened_by_column(model) as fitted:
         predictor, space, matrix = fitted.supervised(), fitted.space, read_rows(fitted, X)
 
         def squares(rows: Matrix) -> np.ndarray:
@@ -167,7 +167,7 @@ def class_importances(model: Any, X: Any) -> ByColumn:
     >>> shares["x2"].round(1), shares.signs[:, 2]
     (array([1., 1.]), array([-1,  1]))
     """
-    with opened(model) as fitted:
+    with opened_by_column(model) as fitted:
         target, schema = fitted.supervised().target, fitted.space.schema
         matrix, classes = read_rows(fitted, X), target.classes is not None
         reasoner = Reasoner.of(fitted, matrix)
@@ -234,7 +234,7 @@ def column_directions(model: Any, X: Any, positions: Any = None) -> ByColumn:
     True
     """
     Z = np.asarray(on_host(model.transform(X) if positions is None else positions), np.float64)
-    with opened(model) as fitted:
+    with opened_by_column(model) as fitted:
         schema, columns = fitted.space.schema, fitted.space.scaled_columns(fitted.space.read(X))
     if is_sparse(columns):
         variance = (columns**2).mean(axis=0) - columns.mean(axis=0) ** 2

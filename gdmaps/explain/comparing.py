@@ -46,9 +46,8 @@ class _Comparison(NamedTuple):
 
 def changes(space: InputSpace, X: Any, matrix: Matrix) -> tuple[Change, ...]:
     """How the caller's rows X, which were read as this matrix, differ. The largest come first."""
-    if (sample := space.sample) is None:
-        return ()
-    schema, table = space.schema, space.schema.table
+    sample, schema, table = space.sample, space.schema, space.schema.table
+    assert sample is not None
     old = Profile.of(first_columns(sample.matrix, schema.shown), None, sample.worth)
     new = Profile.of(first_columns(matrix, schema.shown), old.cuts, matrix.shape[0])
     test, source = _Comparison(old, new, np.log(schema.shown / FALSE_ALARMS)), schema.source

@@ -10,7 +10,7 @@ from gdmaps.compute.arrays import Matrix
 from gdmaps.compute.transfer import on_host
 from gdmaps.errors import InputError, Parameter
 from gdmaps.explain.differences import differences
-from gdmaps.explain.opening import are_fitted, opened, read_rows
+from gdmaps.explain.opening import are_fitted, opened_by_column, read_rows
 from gdmaps.explain.values import Column, index_of
 from gdmaps.inputs.schema import Schema
 from gdmaps.inputs.tables import MISSING
@@ -49,7 +49,7 @@ def contrast(model: Any, X: Any, rows: Any) -> pd.DataFrame:
        value  effect
     x1   low    -1.0
     """
-    with opened(model) as fitted:
+    with opened_by_column(model) as fitted:
         matrix, schema = read_rows(fitted, X), fitted.space.schema
         found = differences(matrix, _selection(fitted, X, matrix, rows))
     tested = np.flatnonzero((fitted.space.spread > 0) & ~schema.roles.coded)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gdmaps.explain.opening import as_sample, background, opened, output_of, read_rows
+from gdmaps.explain.opening import as_sample, background, opened_by_column, output_of, read_rows
 from gdmaps.explain.values import Column, position_of
 from gdmaps.model.changes import responses_when_changed
 
@@ -49,7 +49,7 @@ def effects(model: Any, X: Any, column: Any, output: Any = None) -> pd.DataFrame
     >>> round(float(np.polyfit(curve.index, curve.effect, 1)[0]), 1)
     2.0
     """
-    with opened(model) as fitted:
+    with opened_by_column(model) as fitted:
         predictor, space, matrix = fitted.supervised(), fitted.space, read_rows(fitted, X)
         target, j = predictor.target, position_of(space.schema, column)
         asked, sample = output_of(target, output), background(fitted, matrix)

@@ -1,6 +1,6 @@
 """Losses and rankings of the fitted rows' left-out predictions, and of the picture."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -28,7 +28,8 @@ class Scores:
     baseline : float
         Of always guessing the commonest class, or the mean.
     kept : float or None
-        The share of a row's 10 nearest input neighbours among its 30 nearest in the picture.
+        The share of a row's 10 nearest input neighbours among its 30 nearest in the picture. Under
+        a metric other than Euclidean or cosine it is over 256 rows, and a group has none.
     """
 
     rows: int
@@ -55,9 +56,13 @@ def losses_of(
 
     guess = y.mean(axis=0) if target.classes is None else np.bincount(y)
     columns = [losses(fitted.left_out(rows)), None, losses(guess[None]), None]
+    known = None
     if fitted.embedding is not None:
         near = y[_nearest(fitted.embedding[labelled], len(rows), VOTERS)]
-        columns[3] = _kept(fitted, rows)
+        if (known := fitted.view.kernel.nearest) is None:
+            index, distinct = fitted.space.geometry.index, record.distinct[rows]
+            before = index.own_neighbors(min(NEAR, len(index.points) - 1), distinct, probes=12)[0]
+            columns[3] = _kept(fitted, distinct, before)
         if target.classes is not None:
             near = np.array([np.bincount(votes, minlength=target.width) for votes in near])[:, None]
         columns[1] = losses(near.mean(axis=1))
@@ -74,7 +79,10 @@ def losses_of(
         groups = record.groups[rows]
         names = record.group_names.tolist()
         by_group = {names[g]: scores(groups == g) for g in np.unique(groups)}
-    return scores(np.arange(len(rows))), by_group
+    overall = scores(np.arange(len(rows)))
+    if known is not None:
+        overall = replace(overall, kept=float(_kept(fitted, np.arange(len(known)), known).mean()))
+    return overall, by_group
 
 
 def _nearest(points: np.ndarray, rows: int | np.ndarray, k: int) -> np.ndarray:
@@ -83,12 +91,12 @@ def _nearest(points: np.ndarray, rows: int | np.ndarray, k: int) -> np.ndarray:
     return index.own_neighbors(min(k, len(points) - 1), rows, probes=12)[0]
 
 
-def _kept(fitted: FittedModel[Any], rows: np.ndarray) -> np.ndarray:
-    distinct, geometry = fitted.record.distinct, fitted.space.geometry.index
-    positions = np.empty((len(geometry.points), fitted.picture().shape[1]))
-    positions[distinct[distinct >= 0]] = fitted.picture()[distinct >= 0]
-    before = geometry.own_neighbors(min(NEAR, len(positions) - 1), distinct[rows], probes=12)[0]
-    after = _nearest(positions, distinct[rows], WIDER)
+def _kept(fitted: FittedModel[Any], distinct: np.ndarray, before: np.ndarray) -> np.ndarray:
+    """For some distinct rows, the share of their neighbours `before` that stay near."""
+    of_rows, picture = fitted.record.distinct, fitted.picture()
+    positions = np.empty((of_rows.max() + 1, picture.shape[1]))
+    positions[of_rows[of_rows >= 0]] = picture[of_rows >= 0]
+    after = _nearest(positions, distinct, WIDER)
     return (before[:, :, None] == after[:, None]).any(axis=2).mean(axis=1)
 
 

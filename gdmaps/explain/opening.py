@@ -33,6 +33,14 @@ def opened(model: FieldEstimator) -> Iterator[FittedModel[Any]]:
         yield on_cpu(model)
 
 
+@contextmanager
+def opened_by_column(model: FieldEstimator) -> Iterator[FittedModel[Any]]:
+    """The same, for an explanation in terms of the caller's columns."""
+    with opened(model) as fitted:
+        fitted.space.schema.require_columns("This explanation")
+        yield fitted
+
+
 def rows_of(X: Any, rows: np.ndarray) -> Any:
     """Some of the caller's rows, in the same kind of container."""
     return _safe_indexing(X.tocsr() if hasattr(X, "tocsr") else on_host(X), rows)

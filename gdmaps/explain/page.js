@@ -115,7 +115,7 @@ const config = { responsive: true, displaylogo: false, scrollZoom: true, modeBar
 Plotly.newPlot("picture", traces, layout, config).then((picture) => {
   const select = (event) => {
     const rows = (event?.points || []).filter((p) => p.data.meta === "fitted").map((p) => p.customdata);
-    if (rows.length && rows.length < drawn) {
+    if (data.ranked.length && rows.length && rows.length < drawn) {
       const heading = `What sets the ${rows.length} selected rows apart (1 is wholly)`;
       showBars(heading, contrast(rows), (size) => size.toFixed(2));
     } else showBars(explained ? "What drives the target overall" : "", data.overall || [], percent);

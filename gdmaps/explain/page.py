@@ -25,6 +25,7 @@ from gdmaps.explain.mislabels import likely_mislabels
 from gdmaps.explain.opening import on_cpu, rows_of
 from gdmaps.explain.reasoning import reasons, what_is_explained
 from gdmaps.explain.summary import quality
+from gdmaps.explain.values import index_of
 from gdmaps.inputs.record import Record
 from gdmaps.model.embeddings import Layout
 from gdmaps.model.fitted import FittedModel
@@ -108,7 +109,9 @@ def report(
     points = _points(model, X, rows, positions[rows], names[rows], labels[rows])
     data: dict[str, Any] = {
         "total": len(positions),
-        "ranked": _ranks(fitted, fitted.space.read(rows_of(X, rows)), positions[rows]),
+        "ranked": _ranks(fitted, fitted.space.read(rows_of(X, rows)), positions[rows])
+        if schema.has_columns
+        else [],
         "classes": colouring.classes,
         "palette": [*colouring.palette(positions), UNLABELLED],
         "centres": colouring.centres(positions).tolist() if colouring.classes else [],
@@ -122,9 +125,11 @@ def report(
         doubts = likely_mislabels(model, 10)
         table = zip(names[doubts.rows], doubts.given, doubts.predicted, doubts.score, strict=True)
         data["doubts"] = [[_text(entry) for entry in row[:3]] for row in table if row[3] > 0]
-        data["overall"] = list(importances(model).top(12).items())  # empty without skill
+        data["overall"] = list(importances(model).top(12).items()) if schema.has_columns else []
         data["explains"] = what_is_explained(fitted)
         data["summary"] = str(quality(model)).splitlines()
+    if not schema.has_columns:
+        data["summary"].append("Only distances were given, so no column explains the picture.")
     if new is not None:
         rows = np.random.default_rng(0).permutation(np.shape(new)[0])[:most]
         part = rows_of(new, rows)
@@ -147,7 +152,8 @@ def _points(
     model: Any, X: Any, rows: np.ndarray, at: np.ndarray, names: Any, labels: Any
 ) -> dict[str, Any]:
     """What the page holds on each row: its place, name, label and reasons."""
-    told = reasons(model, rows_of(X, rows)).to_numpy() if model.fitted_.predictable else ()
+    explained = model.fitted_.predictable and model.fitted_.space.schema.has_columns
+    told = reasons(model, rows_of(X, rows)).to_numpy() if explained else ()
     x, y = ([float(f"{value:.5g}") for value in axis] for axis in at.T.tolist())
     texts = {"names": list(map(str, names)), "labels": list(map(_text, labels))}
     why = [[text for text in row if isinstance(text, str)] for row in told]
@@ -185,8 +191,7 @@ def _labels(record: Record) -> np.ndarray:
 
 
 def _names(X: Any) -> np.ndarray:
-    index = X.index if hasattr(X, "iloc") else np.arange(np.shape(X)[0])
-    return np.fromiter(index, dtype=object)
+    return np.fromiter(index_of(X), dtype=object)
 
 
 def _text(label: Any) -> str:

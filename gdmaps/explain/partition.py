@@ -95,6 +95,8 @@ def _has_shape(fitted: FittedModel[Embedding], sample: Sample) -> bool:
     """Whether the columns go together. If not, rows lie as they would with each column shuffled."""
     first = np.sort(np.unique(sample.distinct, return_index=True)[1])
     first = first[: int(np.clip(2**22 // sample.matrix.shape[1], 64, 1024))]
+    if not fitted.space.schema.has_columns:
+        return False  # distances go together whatever they are between
     rows, behind = dense(sample.matrix[first]), fitted.space.schema.behind
     order = np.random.default_rng(0).random((len(rows), behind.max() + 1)).argsort(axis=0)
     reaches = []

@@ -11,7 +11,7 @@ from gdmaps.compute.arrays import Matrix
 from gdmaps.compute.device import backend
 from gdmaps.compute.threads import parallel, slices
 from gdmaps.errors import InputError, Parameter
-from gdmaps.explain.opening import background, opened, output_of, read_rows
+from gdmaps.explain.opening import background, opened_by_column, output_of, read_rows
 from gdmaps.explain.values import Column, index_of
 from gdmaps.gradients.attribution import Attribution, completed
 from gdmaps.gradients.field import Field
@@ -152,7 +152,7 @@ def contributions(model: Any, X: Any, output: Any = None) -> Contributions:
     >>> np.allclose(parts.sum(axis=1) + parts.baseline, model.predict(X))
     True
     """
-    with opened(model) as fitted:
+    with opened_by_column(model) as fitted:
         target, matrix = fitted.supervised().target, read_rows(fitted, X)
         shape, asked = (matrix.shape[0], fitted.space.schema.count), _asked(fitted, output)
         backend(matrix).require_memory(
@@ -207,7 +207,7 @@ def reasons(model: Any, X: Any, count: int = 3, output: Any = None) -> pd.DataFr
     """
     if not isinstance(count, int | np.integer) or count < 0:
         raise InputError(Parameter("count"), f" must be a whole number from 0 up, not {count!r}.")
-    with opened(model) as fitted:
+    with opened_by_column(model) as fitted:
         matrix, asked, schema = read_rows(fitted, X), _asked(fitted, output), fitted.space.schema
         texts = np.full((matrix.shape[0], count), None)
         if fitted.predictable and count:

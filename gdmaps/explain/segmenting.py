@@ -35,7 +35,7 @@ class Segments:
         is their F1 score as a test of who is in it. `kind` is "group", or "slice" for a part of a
         continuum. Then come `rows` and their `share`. With a target there are the `rate` of a
         `class`, or the `mean`, with the `low` and `high` ends of a 95% interval, and the `reasons`:
-        the largest mean contributions.
+        the largest mean contributions. Under precomputed distances the names are only numbers.
     labels : Series of int
         Each row's segment, as an index of `table`. All are -1 if there are no segments.
     """
@@ -74,7 +74,8 @@ class Segments:
             elif "class" in table:
                 shown["class"] = table["class"]
             shown[f"{measure} (95% interval)"] = [_span(each, "rate" in table) for each in ends]
-        shown["match"] = table["match"].map("{:.2f}".format)
+        if table["match"].notna().any():
+            shown["match"] = table["match"].map("{:.2f}".format)
         header, *rows = pd.DataFrame(shown).rename_axis(None).to_string().splitlines()
         lines = [f"{header}  name"]
         for row, name, why in zip(
@@ -144,7 +145,7 @@ def segments(model: Any, X: Any = None, output: Any = None) -> Segments:
         if matrix is None or are_fitted(fitted, matrix):
             labels = found.of_fitted()
         else:
-            labels = found.at(fitted.transform(matrix))
+            labels = found.at(fitted.transform(matrix, fitted.space.distances(X)))
     index = pd.RangeIndex(n) if X is None else index_of(X)
     return Segments(table.rename_axis("segment"), pd.Series(numbers[labels], index, name="segment"))
 
@@ -194,6 +195,8 @@ def _described(found: _Found, sliced: np.ndarray, sample: Sample, output: Any) -
             ["order", measured.columns[-3]], ascending=[True, False], kind="stable"
         )
         table = table.drop(columns="order")
+    if not fitted.space.schema.has_columns:
+        table["name"] = [f"segment {k}" for k in range(count)]
     again = table.groupby("name").cumcount()
     table["name"] += (" (" + (again + 1).astype(str) + ")").where(again > 0, "")
     return table
@@ -204,6 +207,8 @@ def _names(
 ) -> list[tuple[str, float]]:
     """Each from the columns whose means differ most between the segment and the rest."""
     space, predictor = fitted.space, fitted.predictor
+    if not space.schema.has_columns:
+        return [("segment", np.nan)] * count
     varying, members = np.flatnonzero(space.varying), labels == np.arange(count)[:, None]
     apart = space.schema.gather(shifts(space, matrix, means_of(labels, count)) ** 2)
     shares = np.ones(space.schema.count) if predictor is None else predictor.importances.shares
@@ -222,7 +227,7 @@ def _names(
 def _reasons(
     fitted: FittedModel[Any], sample: Sample, labels: np.ndarray, outputs: np.ndarray
 ) -> list[str]:
-    if not fitted.predictable:
+    if not fitted.predictable or not fitted.space.schema.has_columns:
         return [""] * len(outputs)
     rows = np.concatenate([np.flatnonzero(labels == k)[:REASON_ROWS] for k in range(len(outputs))])
     own, names = labels[rows], fitted.space.schema.columns

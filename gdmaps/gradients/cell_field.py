@@ -13,6 +13,7 @@ from gdmaps.gradients.nesting import fit_field
 from gdmaps.gradients.wild import warn_of_wild
 from gdmaps.inputs.labels import Kin
 from gdmaps.inputs.matrix import as_matrix, as_weights
+from gdmaps.inputs.metrics import Metric
 from gdmaps.inputs.rows import Rows
 from gdmaps.inputs.schema import Schema
 from gdmaps.inputs.targets import read_target
@@ -43,7 +44,7 @@ class CellField(GradientEstimator):
         weights = as_weights(sample_weight, matrix.shape[0])
         target = read_target(Y, len(weights), "regression", None)
         with threads(-1):
-            roles = Schema(matrix.shape[1], None, False).roles
+            roles = Schema(matrix.shape[1], None, Metric("euclidean")).roles
             rows = Rows.of(matrix, weights > 0, "auto", False, roles, rng)
             evidence = Evidence.of(rows, target, weights, Kin())
             field, _ = fit_field(rows, evidence, True, Residuals.cells, rng, nest=False)

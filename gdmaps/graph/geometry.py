@@ -49,7 +49,7 @@ class Geometry:
     def of(cls, rows: Rows, X: Matrix, search: str) -> "Geometry":
         """Index the distinct rows of the input X."""
         spread, index = float(rows.points[:4096].std()), NeighborIndex.build(rows.points, search)
-        codes = dense(rows.X[:, rows.X.shape[1] - rows.roles.codes :]).copy()
+        codes = dense(rows.X[:, rows.X.shape[1] - rows.roles.codes :]).astype(np.float64)
         return cls(rows.projection, index, spread, codes, Fingerprints.of(rows, X))
 
     def locate(self, X: Matrix) -> Located:

@@ -6,19 +6,24 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.utils import check_array
 
-from gdmaps.compute.arrays import Array, Matrix, is_sparse
-from gdmaps.compute.device import map_rows, namespace, on_gpu
+from gdmaps.compute.arrays import Matrix, is_sparse
+from gdmaps.compute.device import blocks, map_rows, namespace, on_gpu
 from gdmaps.compute.state import moved
+from gdmaps.compute.threads import parallel
 from gdmaps.errors import Column, InputError, Parameter, Row, blaming
-from gdmaps.inputs.roles import first_columns
 
 NARROW = 256  # a sparse matrix this narrow is no larger dense than its coordinates will be
 MOST_DENSE_COLUMNS = 2048  # of a sparse X, for the parts that work in X's own columns
 LARGEST = 1e150  # squares of anything larger overflow
 
 
-def as_matrix(X: Any, names: tuple[str, ...] | None, least_rows: int) -> Matrix:
-    """X as float32 or float64. NaN marks a missing entry; the caller's data is never written to."""
+def as_matrix(
+    X: Any, names: tuple[str, ...] | None, least_rows: int, thin: float | None = None
+) -> Matrix:
+    """X as float32 or float64. NaN marks a missing entry; the caller's data is never written to.
+
+    thin : the share of non-zero entries up to which a wide dense X in main memory is made sparse
+    """
     if np.ma.is_masked(X):
         with blaming("X"):
             X = X.astype(np.result_type(X.dtype, np.float32)).filled(np.nan)
@@ -37,11 +42,15 @@ def as_matrix(X: Any, names: tuple[str, ...] | None, least_rows: int) -> Matrix:
             f" has shape {X.shape}, but must be a 2D array of at least {least_rows} sample(s) and "
             "one column.",
         )
-    if X.dtype not in (np.float32, np.float64):
-        X = X.astype(np.float32 if X.dtype.itemsize <= 2 else np.float64)
+    small = X.dtype.itemsize <= 2 or X.dtype == np.float32
+    dtype, wide = np.float32 if small else np.float64, X.shape[1] > NARROW
+    if thin and wide and isinstance(X, np.ndarray) and np.count_nonzero(X) <= thin * X.size:
+        parts = parallel(lambda r: sp.csr_array(X[r].astype(dtype)), blocks(X, *X.shape))
+        X = sp.vstack(list(parts), format="csr")
+    X = X.astype(dtype, copy=False)
     if is_sparse(X):
         X = sp.csr_array(X)
-        if X.shape[1] <= NARROW:
+        if not wide:
             X = X.toarray()
         elif not X.has_canonical_format:
             X = X.copy()
@@ -91,27 +100,6 @@ def on_device(X: Matrix, device: str) -> Matrix:
     if device == "cuda" and is_sparse(X):
         raise InputError("The GPU takes dense input. Set ", Parameter("device", "cpu"), ".")
     return moved(X, device)
-
-
-def row_lengths(X: Matrix) -> Array:
-    """Euclidean lengths (n, 1) of the rows, missing entries aside; 1 for a row of zeros."""
-    xp = namespace(X)
-    if is_sparse(X):
-        squares = np.nan_to_num(X.data.astype(np.float64)) ** 2
-        squares = sp.csr_array((squares, X.indices, X.indptr), X.shape).sum(axis=1)
-    else:
-        squares = map_rows(lambda r: xp.nansum(X[r].astype(np.float64) ** 2, axis=1), X, X.shape[1])
-    return xp.sqrt(xp.where(squares > 0, squares, 1))[:, None]
-
-
-def unit_rows(X: Matrix, shown: int) -> Matrix:
-    """The first `shown` columns scaled to length 1, so that distance ranks as cosine's does."""
-    xp, lengths = namespace(X), row_lengths(first_columns(X, shown))
-    if is_sparse(X):
-        data = X.data / np.where(X.indices < shown, np.repeat(lengths, np.diff(X.indptr)), 1)
-        return sp.csr_array((data.astype(X.dtype), X.indices, X.indptr), X.shape)
-    own = xp.arange(X.shape[1]) < shown
-    return map_rows(lambda r: (X[r] / xp.where(own, lengths[r], 1)).astype(X.dtype), X, X.shape[1])
 
 
 def as_weights(sample_weight: Any, n: int) -> np.ndarray:

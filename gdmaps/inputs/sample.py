@@ -54,7 +54,7 @@ def most_rows(matrix: Matrix) -> int:
 
 
 def _by_values(X: Matrix, varies: np.ndarray) -> np.ndarray:
-    xp, mix = namespace(X), np.zeros(len(varies), X.dtype)
+    xp, mix = namespace(X), np.zeros(len(varies), np.result_type(X.dtype, np.float32))
     mix[varies] = np.random.default_rng(0).standard_normal(int(varies.sum()))
     mix = xp.asarray(mix)
 

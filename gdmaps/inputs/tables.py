@@ -64,14 +64,15 @@ class TableEncoding:
     left_out: dict[str, str]
 
     @classmethod
-    def fit(cls, frame: Any) -> "TableEncoding":
+    def fit(cls, frame: Any, as_labels: tuple[Any, ...] = ()) -> "TableEncoding":
         """Type the columns of a pandas or Polars frame, and choose those to use."""
         if 0 in frame.shape:
             raise InputError(f"The table is empty: its shape is {frame.shape}.", parameter="X")
         frame = _to_pandas(frame)
         from gdmaps.inputs.frames import labels, typer, usable
 
-        typed, columns = typer.type_columns(frame, Hints()), tuple(map(str, frame.columns))
+        typed = typer.type_columns(frame, Hints(text=as_labels))
+        columns = tuple(map(str, frame.columns))
         reasons = usable.left_out_reasons(frame, typed)
         if len(reasons) == len(columns):
             causes = ", ".join(f"{columns[j]!r} is {why}" for j, why in list(reasons.items())[:5])

@@ -17,10 +17,12 @@ from gdmaps.embedding.selection import informative_pairs
 from gdmaps.embedding.spectrum import Spectrum, coordinate_scales, extension_gain
 from gdmaps.gradients.field import Field
 from gdmaps.graph.fading import faded
+from gdmaps.graph.gauge import Gauge
 from gdmaps.graph.geometry import Geometry
 from gdmaps.graph.lift import Lift
 from gdmaps.graph.neighbors import NeighborIndex
 from gdmaps.graph.pieces import join_pieces
+from gdmaps.graph.ruler import Measure
 from gdmaps.graph.weights import (
     Edges,
     adaptive_weights,
@@ -43,27 +45,36 @@ class AdaptiveRule:
     """The vertices as ends of edges. Without a field there is no lift, and edges know distance.
 
     index : over the lifted points; ends : as `Backend.steepest_rises` takes them
+    gauge : under a measured metric, gives the distances
     """
 
     index: NeighborIndex
     k: int
     lift: Lift | None = None
     ends: Ends | None = None
+    gauge: Gauge | None = None
 
     def weights(
-        self, points: Array, ends: Ends | None, index: Array, rises: Array | None = None
+        self,
+        points: Array,
+        ends: Ends | None,
+        index: Array,
+        measure: Measure | None,
+        rises: Array | None = None,
     ) -> Array:
         """Weights of the edges from points to the vertices in `index`.
 
         The caller's own squared `rises`, whose unit is unknown, count as much as distance does.
         """
         width = None if self.lift is None else self.lift.width
-        costs = edge_squares(points, self.index.points, index, width)
+        costs = apart = edge_squares(points, self.index.points, index, width)
+        if self.gauge is not None and measure is not None:
+            costs = self.gauge.squares(measure, index)
         if rises is not None:
             costs += rises * (costs.mean() / (rises.mean() + 1e-300))
         elif self.lift is not None and self.ends is not None and ends is not None:
             # The gradients and the change in value are two estimates of one rise: take their mean.
-            lifted = edge_squares(points, self.index.points, index)
+            lifted = edge_squares(points, self.index.points, index) + (costs - apart)
             costs = (costs + lifted + self.lift.gain**2 * _rises(ends, self.ends, index)) / 2
         return map_rows(lambda rows: adaptive_weights(costs[rows]), costs, 4 * self.k)
 
@@ -97,19 +108,25 @@ class AdaptiveKernel(Kernel):
                 lift, index = None, geometry.index.tuned(k)
             else:
                 space, f = geometry.index, field.lifted()
-                if projection := faded(rows, field, z, rng):
+                if projection := None if request.measured else faded(rows, field, z, rng):
                     space = NeighborIndex.build(projection(rows.X, rows.points.dtype))
                 lift = Lift.fit(space, projection, field, request.supervision, k)
                 index = NeighborIndex.build(lift.points(space.points, f), request.search).tuned(k)
-            lists = request.neighbor_lists(index, k, vertices, source, rng)
+            gauge = own = None
+            if request.measured is not None:
+                gauge, own = Gauge.fit(request.measured, rows, index.points, k, request.search)
+            if gauge is None or own is None or request.neighbors is not None:
+                lists = request.neighbor_lists(index, k, vertices, source, rng)
+            else:
+                lists = gauge.own_neighbors(own, index, k)
         with stage("weights"):
             ends = None if field is None or z is None else _fitted_ends(field, z, f)
-            rule, rises = AdaptiveRule(index, k, lift, ends), None
+            rule, rises = AdaptiveRule(index, k, lift, ends, gauge), None
             if request.gradients is not None:
                 given = centred(rows.X, rows.columns.median[: rows.roles.shown])
                 jacobians = request.gradients[source]
                 rises = edge_rises(given, jacobians, given, jacobians, lists)
-            weights = rule.weights(index.points, ends, lists, rises)
+            weights = rule.weights(index.points, ends, lists, own, rises)
             radius, coarseness = edge_scale(index.points, lists, weights)
             one_way = directed_graph(lists, (weights / 2).astype(index.points.dtype))
             matrix, pieces = join_pieces(one_way + one_way.T.tocsr(), index.points, radius)
@@ -140,7 +157,7 @@ class AdaptiveKernel(Kernel):
             direct = (factor @ vectors) * (scales * gain)
         return Spectrum(values, vectors / root[:, None] * scales, gain, density, long_range, direct)
 
-    def connect(self, X: Matrix, x: Array, field: Field | None) -> Edges:
+    def connect(self, X: Matrix, x: Array, field: Field | None, measured: Matrix) -> Edges:
         rule, points, ends = self.rule, x, None
         if rule.lift is not None and field is not None:
             z = field.projection(X)
@@ -149,12 +166,20 @@ class AdaptiveKernel(Kernel):
             # asks for. Its gradient would double the cost of placing it, for no gain.
             ends = (z, f, namespace(f).zeros_like(f), namespace(z).zeros_like(z))
             points = rule.lift.points(rule.lift.projection(X) if rule.lift.projection else x, f)
-        index = rule.index.query(points, rule.k)[0]
-        return Edges(index, rule.weights(points, ends, index), points)
+        if rule.gauge is None:
+            measure, index = None, rule.index.query(points, rule.k)[0]
+        else:
+            measure = rule.gauge.ruler.measure(measured)
+            index = rule.gauge.query(measure, points, rule.index, self.graph.weights, rule.k)
+        return Edges(index, rule.weights(points, ends, index, measure), points)
 
     @property
     def points(self) -> Array:
         return self.rule.index.points
+
+    @property
+    def nearest(self) -> Array | None:
+        return None if self.rule.gauge is None else self.rule.gauge.nearest
 
     def lifted_values(self, points: Array | None) -> Array | None:
         points, lift = self.points if points is None else points, self.rule.lift

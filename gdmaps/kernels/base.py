@@ -13,6 +13,7 @@ from gdmaps.compute.state import moved
 from gdmaps.compute.threads import thread_count
 from gdmaps.embedding.spectrum import Spectrum
 from gdmaps.gradients.field import Field
+from gdmaps.graph.gauge import Measured
 from gdmaps.graph.geometry import Geometry
 from gdmaps.graph.neighbors import NeighborIndex, descent_neighbors, repair
 from gdmaps.graph.weights import Edges, edge_squares
@@ -24,6 +25,7 @@ class Request:
     """What the caller asked of the graph. Arrays are in the order of the input rows.
 
     order : `Record.in_order`, for a kernel that works on the rows as given
+    measured : None unless the metric is
     """
 
     k: int
@@ -33,6 +35,7 @@ class Request:
     gradients: Array | None = None
     neighbors: Array | None = None
     order: np.ndarray | None = None
+    measured: Measured | None = None
 
     def neighbor_lists(
         self, index: NeighborIndex, k: int, vertices: Array, source: Array, rng: np.random.Generator
@@ -106,13 +109,21 @@ class Kernel(ABC):
         """Solve for k coordinates. `classes` is 0 unless the target is classes."""
 
     @abstractmethod
-    def connect(self, X: Matrix, x: Array, field: Field | None) -> Edges:
-        """The edges of new rows X, which lie at x in the input geometry."""
+    def connect(self, X: Matrix, x: Array, field: Field | None, measured: Matrix) -> Edges:
+        """The edges of new rows X, which lie at x in the input geometry.
+
+        measured : X again, or under "precomputed" its rows' distances
+        """
 
     @property
     @abstractmethod
     def points(self) -> Array:
         """The vertices' points, among which neighbours are searched."""
+
+    @property
+    def nearest(self) -> Array | None:
+        """Under a measured metric, the first distinct rows' 10 nearest by it."""
+        return None
 
     def lifted_values(self, points: Array | None) -> Array | None:
         """The target's part of these points, or of the vertices', in radii of a neighbourhood."""

@@ -100,7 +100,7 @@ class PublishedKernel(Kernel):
     def points(self) -> Array:
         return self.index.points
 
-    def connect(self, X: Matrix, x: Array, field: Field | None) -> Edges:
+    def connect(self, X: Matrix, x: Array, field: Field | None, measured: Matrix) -> Edges:
         xp, points, fitted = namespace(x), centred(X, self.centre), self.index.points
         index = self.index.query(points, self.k)[0]
         jacobians = None if field is None else field.jacobians(X)[:, :, : len(self.centre)]

@@ -8,7 +8,7 @@ import numpy as np
 
 from gdmaps.compute.arrays import Array, Matrix
 from gdmaps.compute.clusters import sum_by
-from gdmaps.compute.device import in_batches, map_rows, namespace, to_host
+from gdmaps.compute.device import batches, map_rows, namespace, to_host
 from gdmaps.compute.transfer import on_host
 from gdmaps.embedding.layout import descend
 from gdmaps.embedding.placing import SCATTER, agreement, place, set_apart, shown_around
@@ -33,16 +33,26 @@ class Embedding(ABC):
     positions: Array
     eigenvalues: np.ndarray
 
-    def transform(self, matrix: Matrix, space: InputSpace, predictor: Predictor | None) -> Array:
+    def transform(
+        self,
+        matrix: Matrix,
+        distances: Matrix | None,
+        space: InputSpace,
+        predictor: Predictor | None,
+    ) -> Array:
         """Place rows by their edges. One that nears a fitted row blends into its position."""
         field, outputs = (predictor.field, predictor.target.width) if predictor else (None, 1)
 
-        def batch(rows: Matrix) -> Array:
-            X, points, twins, share = space.locate(rows)
-            placed = self.extend(self.kernel.connect(X, points, field))
-            return blend(placed, self.positions[self.kernel.graph.of_distinct[twins]], share)
+        def batch(rows: slice) -> Array:
+            X, points, twins, share = space.locate(matrix[rows])
+            edges = self.kernel.connect(
+                X, points, field, X if distances is None else distances[rows]
+            )
+            fitted = self.positions[self.kernel.graph.of_distinct[twins]]
+            return blend(self.extend(edges), fitted, share)
 
-        return in_batches(batch, matrix, outputs if self.kernel.AS_GIVEN else 0)
+        parts = [batch(rows) for rows in batches(matrix, outputs if self.kernel.AS_GIVEN else 0)]
+        return namespace(matrix).concatenate(parts)
 
     @abstractmethod
     def extend(self, edges: Edges) -> Array:

@@ -72,9 +72,11 @@ class FittedModel(Generic[View]):
             )
         return self.embedding
 
-    def transform(self, matrix: Matrix) -> Array:
-        """The rows' coordinates."""
-        return self.view.transform(matrix, self.space, self.predictor)
+    def transform(self, matrix: Matrix, distances: Matrix | None = None) -> Array:
+        """The rows' coordinates. `distances` is what `space.distances` gives for them."""
+        if isinstance(self.view, Subspace):
+            return self.view.transform(matrix, self.space)
+        return self.view.transform(matrix, distances, self.space, self.predictor)
 
     def respond(self, matrix: Matrix) -> Array:
         """The rows' probabilities or outputs."""
@@ -86,6 +88,7 @@ class FittedModel(Generic[View]):
 
     def gradients(self, matrix: Matrix) -> Array:
         """The field's gradients at the rows."""
+        self.space.schema.require_columns("A gradient")
         return self.supervised().gradients(matrix)
 
     def outside_score(self, matrix: Matrix) -> Array:
@@ -109,6 +112,7 @@ class FittedModel(Generic[View]):
         """then(the answer) for a Dask collection's rows, as one; in a frame, under `names`."""
         from dask import delayed
 
+        self.space.schema.require_columns("A Dask collection")
         collection = Collection.of(X)
         self.space.schema.check_columns(collection.header)
         like = to_host(question(self, self.space.fill[None]))
@@ -129,14 +133,17 @@ class FittedModel(Generic[View]):
         with threads(1):
             return question(self, self.space.read(block)) if block.shape[0] else like[:0]
 
-    def embedded(self, matrix: Matrix | None, device: str) -> Self:
+    def embedded(
+        self, device: str, matrix: Matrix | None = None, distances: Matrix | None = None
+    ) -> Self:
         """With each input row at its vertex. One of weight 0 is placed as a new row would be."""
         if not isinstance(self.view, Embedding):
             return self
         vertices = self.view.kernel.graph.vertices
         embedding = self.view.positions[vertices]
         if matrix is not None and len(unused := namespace(vertices).flatnonzero(vertices < 0)):
-            embedding[unused] = self.transform(matrix[unused])
+            own = None if distances is None else distances[unused]
+            embedding[unused] = self.transform(matrix[unused], own)
         return replace(self, embedding=moved(embedding, device))
 
     def with_schema(self, schema: Schema) -> Self:

@@ -47,7 +47,11 @@ class Importances:
         """
         varies = space.varying
         equal = cls(varies / varies.sum(), np.outer([0.0, 1.0], varies))
-        if not field.verdict.predictable or len(sample.distinct) < 2:
+        if (
+            not field.verdict.predictable
+            or len(sample.distinct) < 2
+            or not space.schema.has_columns
+        ):
             return equal
         sample = moved(sample, "cpu")
         changes = changes or int(np.clip(len(field.folds) // 2, FEWEST_CHANGES, MOST_CHANGES))

@@ -9,6 +9,7 @@ from sklearn.utils import check_random_state
 
 from gdmaps.errors import InputError, Parameter, blaming
 from gdmaps.graph.weights import is_bandwidth
+from gdmaps.inputs.metric_names import NAMED, PRECOMPUTED
 
 Rule = tuple[Callable[[Any], bool], str]
 
@@ -38,7 +39,7 @@ RULES: dict[str, Rule] = {
     "n_neighbors": _number(Integral, 1),
     "supervision": _number(Real, 0),
     "target_type": _one_of("auto", "classification", "regression"),
-    "metric": _one_of("euclidean", "cosine"),
+    "metric": _one_of(*NAMED, PRECOMPUTED),
     "scale": _one_of("auto", True, False),
     "kernel": _one_of("adaptive", "published"),
     "bandwidth": _or_auto((is_bandwidth, "two positive numbers")),
@@ -58,6 +59,11 @@ RULES: dict[str, Rule] = {
 
 def check_parameters(parameters: Mapping[str, Any]) -> None:
     """Refuse the first parameter that breaks its rule."""
+    if callable(parameters.get("metric")):
+        raise InputError(
+            Parameter("metric"), " takes a name. For a function of your own, pass its "
+            "pairwise_distances as X, with ", Parameter("metric", PRECOMPUTED), ".",
+        )  # fmt: skip
     for name, value in parameters.items():
         if name in RULES and not RULES[name][0](value):
             raise InputError(Parameter(name), f" must be {RULES[name][1]}, not {value!r}.")

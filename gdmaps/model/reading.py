@@ -12,6 +12,7 @@ from gdmaps.compute.transfer import on_host, received
 from gdmaps.errors import InputError, Parameter
 from gdmaps.gradients.estimators import KnownFunction
 from gdmaps.gradients.softmax import MOST_CODES
+from gdmaps.graph.gauge import Measured
 from gdmaps.graph.given import read_neighbors
 from gdmaps.graph.weights import as_jacobians
 from gdmaps.inputs.labels import read_groups
@@ -19,7 +20,7 @@ from gdmaps.inputs.matrix import as_weights, on_device, refuse_wide_sparse
 from gdmaps.inputs.schema import Schema
 from gdmaps.inputs.targets import Target, check_variation, known_outputs, read_target
 from gdmaps.kernels.base import Request
-from gdmaps.model.settings import GraphSettings, Settings
+from gdmaps.model.settings import Settings
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,7 @@ class Input:
     """The checked arguments. `matrix` is in the caller's units, X in the metric's.
 
     home : the device that the caller's X is on
+    distances : under "precomputed", the caller's X
     """
 
     schema: Schema
@@ -49,6 +51,7 @@ class Input:
     group_names: np.ndarray | None
     groups: np.ndarray | None
     home: str
+    distances: Matrix | None
 
 
 def read_input(given: Arguments, settings: Settings) -> Input:
@@ -57,8 +60,11 @@ def read_input(given: Arguments, settings: Settings) -> Input:
     device = device_of(X) if settings.device == "auto" else settings.device
     backend_of(device)  # a missing GPU is known first
     # Only the default field reads flags and codes.
-    schema, matrix = Schema.fit(X, settings.cosine, y is not None and settings.estimator is None)
+    default = settings.estimator is None
+    thin = device == "cpu" and default and given.gradients is None
+    schema, matrix = Schema.fit(X, settings.metric, y is not None and default, thin)
     if settings.estimator is not None:
+        schema.require_columns("A gradient_estimator")
         refuse_wide_sparse(matrix, Parameter("gradient_estimator"))
         if device == "cuda":
             raise InputError(
@@ -76,16 +82,29 @@ def read_input(given: Arguments, settings: Settings) -> Input:
     names, groups = (None, None) if given.groups is None else read_groups(on_host(given.groups), n)
     require_memory(matrix, target, settings)
     rows = schema.metric_rows(matrix)
-    return Input(schema, matrix, rows, weights, target, names, groups, device_of(X))
+    schema.metric.check_fitted(rows, schema.shown)
+    distances = None if schema.has_columns else on_device(schema.distances(X), device)
+    return Input(schema, matrix, rows, weights, target, names, groups, device_of(X), distances)
 
 
-def read_request(given: Arguments, data: Input, graph: GraphSettings, search: str) -> Request:
-    """Check what the caller asks of the graph."""
-    n, device = len(data.weights), device_of(data.X)
+def read_request(given: Arguments, data: Input, settings: Settings) -> Request | None:
+    """Check what the caller asks of the graph, if there is one."""
+    if (graph := settings.graph) is None:
+        return None
+    n, device, search = len(data.weights), device_of(data.X), settings.search
     request = Request(graph.n_neighbors, graph.supervision, search, graph.bandwidth)
+    if (metric := data.schema.metric).measured:
+        standardise = settings.standardises_distance(data.schema.roles.mixed)
+        request = replace(request, measured=Measured(metric.name, standardise, data.distances))
+    if graph.kernel.AS_GIVEN and metric.measured:
+        raise InputError(
+            "The published kernel is a formula of Euclidean distance, so takes no ",
+            Parameter("metric", metric.name), ". Use ", Parameter("kernel", "adaptive"), ".",
+        )  # fmt: skip
     if graph.kernel.AS_GIVEN:
         refuse_wide_sparse(data.X, Parameter("kernel", graph.kernel.NAME))
     if given.gradients is not None:
+        data.schema.require_columns("The argument gradients")
         refuse_wide_sparse(data.X, Parameter("gradients"))
         jacobians = as_jacobians(on_host(given.gradients), (n, len(data.schema.expanded)))
         jacobians = np.ascontiguousarray(jacobians[:, :, data.schema.slots])

@@ -6,6 +6,7 @@ from typing import Any
 
 from gdmaps.gradients.cell_field import CellField
 from gdmaps.gradients.estimators import GradientEstimator, as_gradient_estimator
+from gdmaps.inputs.metric_names import IN_UNITS, OF_SHAPE, PRECOMPUTED, SAME_NEIGHBOURS
 from gdmaps.kernels.adaptive import AdaptiveKernel
 from gdmaps.kernels.base import Kernel
 from gdmaps.kernels.published import PublishedKernel
@@ -63,7 +64,7 @@ class Settings:
     n_components: int | None
     target_type: str
     unlabeled: Any
-    cosine: bool
+    metric: str
     scale: bool | str
     estimator: GradientEstimator | None
     search: str
@@ -79,13 +80,16 @@ class Settings:
         """Check the parameters of any of the estimators."""
         check_parameters(given)
         count, estimator = given["n_components"], given["gradient_estimator"]
-        cosine, cells = given["metric"] == "cosine", isinstance(estimator, CellField | None)
+        metric = SAME_NEIGHBOURS.get(given["metric"], given["metric"])
+        cells, scale = isinstance(estimator, CellField | None), given["scale"]
+        if metric == PRECOMPUTED or (metric in OF_SHAPE and scale == "auto"):
+            scale = False
         return cls(
             n_components=None if isinstance(count, str) else int(count),
             target_type=given["target_type"],
             unlabeled=given["unlabeled"],
-            cosine=cosine,
-            scale=False if cosine and given["scale"] == "auto" else given["scale"],
+            metric=metric,
+            scale=True if metric == "seuclidean" else scale,
             estimator=None if cells else as_gradient_estimator(estimator),
             search=given.get("neighbor_search", "auto"),
             device=given["device"],
@@ -100,6 +104,10 @@ class Settings:
     def reads_target(self) -> bool:
         """Whether y matters."""
         return self.graph is None or self.graph.supervision > 0
+
+    def standardises_distance(self, mixed: bool) -> bool:
+        """Whether a measured metric is over standardised columns, which may be of mixed kinds."""
+        return self.metric in IN_UNITS and (mixed if self.scale == "auto" else bool(self.scale))
 
     @property
     def as_given(self) -> bool:

@@ -43,6 +43,12 @@ class InputSpace:
         """Check rows against the fitted columns, and put them where the model is."""
         return on_device(self.schema.matrix(received(X)), device_of(self.spread))
 
+    def distances(self, X: Any) -> Matrix | None:
+        """Under "precomputed", X itself, by which its rows find their neighbours."""
+        if self.schema.has_columns:
+            return None
+        return on_device(self.schema.distances(received(X)), device_of(self.spread))
+
     def locate(self, matrix: Matrix) -> Located:
         """Where the rows lie among the fitted ones."""
         return self.geometry.locate(self.schema.metric_rows(matrix))

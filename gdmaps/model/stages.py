@@ -63,7 +63,7 @@ def fit_model(
     with _running(settings, 5 if graph is None else 7 if graph.layout is None else 8) as rngs:
         data = read_input(given, settings)
         start = _read_start(settings, len(data.weights))
-        request = read_request(given, data, graph, settings.search) if graph else None
+        request = read_request(given, data, settings)
 
         with stage("input"):
             rows, kin, space, target = _merge_and_scale(data, settings, rngs.rows)
@@ -99,7 +99,7 @@ def fit_model(
             kernel = graph.kernel.fit(data.X, rows, space.geometry, field, z, request, rngs.graph)
             view = _embed(kernel, target, settings, start, rngs.embedding)
         model = FittedModel(space, record, predictor and predictor.lean(), outside, timeline, view)
-        return model.embedded(data.matrix, data.home)
+        return model.embedded(data.home, data.matrix, data.distances)
 
 
 def lay_out(fitted: FittedModel[Embedding], settings: Settings) -> FittedModel[Any]:
@@ -117,7 +117,7 @@ def lay_out(fitted: FittedModel[Embedding], settings: Settings) -> FittedModel[A
         model = FittedModel(
             fitted.space, record, fitted.predictor, fitted.outside, fitted.timeline, view
         )
-        return model.embedded(None, device_of(fitted.embedding))
+        return model.embedded(device_of(fitted.embedding))
 
 
 @contextmanager
@@ -146,6 +146,8 @@ def _merge_and_scale(
         target = settle(target, rows.source, geometry.near_pairs, is_auto(settings.unlabeled))
         require_memory(data.X, target, settings)
     scaled = rows.scaled and not settings.as_given
+    if settings.graph is not None and data.schema.metric.measured:
+        scaled = settings.standardises_distance(roles.mixed)
     kin = kin_of(rows, geometry.index, target, data.groups)
     sample = Sample.of(data.matrix, rows, data.weights, kin)
     space = InputSpace(data.schema, geometry, rows.columns.spread, scaled, sample)

@@ -53,9 +53,9 @@ class Subspace:
         """From a factor of G per deviation, and some rows with weights that sum to 1."""
         d = space.schema.shown
         values, vectors = eigenpairs(root, space.spread[:d], settings.n_components or 1)
-        fill, sample = space.fill[:d], first_columns(sample, d)
+        fill, sample = space.fill[:d], space.schema.metric.presences(first_columns(sample, d), d)
         mean = fill + weights @ (filled(sample, fill) - fill)
-        scores = _project(sample[:4096], space.fill, mean, vectors.T)
+        scores = _project(sample[:4096], space, mean, vectors.T)
         count = settings.n_components or choose_rank(values * scores.var(axis=0))
         return cls(values, vectors, mean, count, settings.under_metric)
 
@@ -64,10 +64,10 @@ class Subspace:
         """Those of the components."""
         return to_host(self.values[: self.count])
 
-    def transform(self, matrix: Matrix, space: InputSpace, predictor: Predictor | None) -> Array:
+    def transform(self, matrix: Matrix, space: InputSpace) -> Array:
         """The rows' coordinates along the components."""
         axes = (self.vectors[: self.count] * self._scales()[:, None]).T
-        return in_batches(lambda rows: _project(rows, space.fill, self.mean, axes), matrix)
+        return in_batches(lambda rows: _project(rows, space, self.mean, axes), matrix)
 
     def inverse_transform(self, coordinates: np.ndarray, space: InputSpace) -> np.ndarray:
         """The points of the subspace that have these coordinates, along the expanded columns."""
@@ -89,14 +89,15 @@ class Subspace:
 
     def isometric(self, matrix: Matrix, space: InputSpace) -> np.ndarray:
         """Coordinates of the rows in which Euclidean distance is that under all of G."""
-        return to_host(_project(matrix, space.fill, self.mean, self.vectors.T * self.values**0.5))
+        return to_host(_project(matrix, space, self.mean, self.vectors.T * self.values**0.5))
 
     def _scales(self) -> Array:
         return self.values[: self.count] ** (0.5 if self.under_metric else 0)
 
 
-def _project(matrix: Matrix, fill: Array, mean: Array, axes: Array) -> Array:
-    matrix, fill = first_columns(matrix, len(mean)), fill[: len(mean)]
+def _project(matrix: Matrix, space: InputSpace, mean: Array, axes: Array) -> Array:
+    d = len(mean)
+    matrix, fill = space.schema.metric.presences(first_columns(matrix, d), d), space.fill[:d]
     if is_sparse(matrix) and not np.isnan(matrix.data).any():
         return matrix @ axes - mean @ axes
     return map_rows(lambda r: (filled(matrix[r], fill) - mean) @ axes, matrix, matrix.shape[1])

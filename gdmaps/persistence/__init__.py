@@ -24,7 +24,8 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     """Write a fitted model to one file, which appears whole or not at all.
 
     The file holds up to 4,096 of the fitted rows as they were, and every row's label and
-    coordinates, from which much of the rest can be recovered. Guard it as you would the data.
+    coordinates, from which much of the rest can be recovered. Under a named metric other than
+    Euclidean or cosine, it holds all the rows. Guard it as you would the data.
 
     Parameters
     ----------

@@ -87,6 +87,16 @@ def _expansion(functions: str, models: str) -> dict[str, Entry]:
     }
 
 
+def _matrix(part: str, rows: str, width: str) -> dict[str, Entry]:
+    stored = f"{part}_entries"
+    return {
+        "dense": Entry("numbers", f"{rows} {width}", "The rows, unless they are sparse", True),
+        "values": _floats(stored, "If they are, as CSR: their values", True),
+        "columns": _indices(stored, "d", "The columns of those", True),
+        "starts": _indices(f"{rows}+1", f"{stored}+1", "Where each row starts, then the end", True),
+    }
+
+
 def _search(part: str, rows: str, width: str) -> dict[str, Entry]:
     return {
         "points": _floats(f"{rows} {width}", "The points among which neighbours are searched"),
@@ -117,7 +127,8 @@ PARTS: dict[str, tuple[str, dict[str, Entry]]] = {
         "flagged": _value("list", "Those of the s columns whose gaps have a flag"),
         "coded": _value("list", "The caller's columns whose rare labels have a code"),
         "anndata": _value("object", "The `layer` and `use_rep` that held X", True),
-        "cosine": _value("boolean", "Whether rows are scaled to length 1"),
+        "metric": _value("text", "Of the names for one metric, the usual one"),
+        "sparse": _value("boolean", "Whether a measured metric's rows are held as CSR"),
         "scaled": _value("boolean", "`scaled_`"),
         "spread": _floats("d", "Each column's deviation"),
         "parts": _value("list", "Which of `sample`, `fingerprints` and `timeline` the file has"),
@@ -125,10 +136,12 @@ PARTS: dict[str, tuple[str, dict[str, Entry]]] = {
     "sample": ("If `columns/parts` names it: some of the fitted rows.", {
         "distinct": _indices("kept", "m", "Which they are"),
         "worth": _value("number", "How many independent rows they stand for"),
-        "dense": _floats("kept d", "Their columns, unless X was sparse", True),
-        "values": _floats("stored", "If it was, as CSR: their values", True),
-        "columns": _indices("stored", "d", "The columns of those", True),
-        "starts": _indices("kept+1", "stored+1", "Where each row starts, then the end", True),
+        **_matrix("sample", "kept", "d"),
+    }),
+    "landmarks": ("Under precomputed distances.", {
+        "rows": _indices("landmarks", "n", "The input rows whose distances are the columns"),
+        "mix": _floats("n", "Weighs all of a row's distances, for a last column"),
+        "source": _indices("m", "n", "For the map and the layout: each distinct row's input row"),
     }),
     "fingerprints": ("If `columns/parts` names it: what a fitted row is recognised by.", {
         "mix": _floats("d keys", "Multiplies a row less `geometry/fill`"),
@@ -298,6 +311,18 @@ PARTS: dict[str, tuple[str, dict[str, Entry]]] = {
         "gradients": _floats("v z", "The gradient along that direction"),
     }),
     "faded": ("If `lift/faded` says so.", _projection("faded", "faded_coordinates")),
+    "gauge": ("For the map and the layout, under any metric but Euclidean and cosine.", {
+        "stretch": _value("number", "Multiplies a squared distance"),
+        "exact": _value("boolean", "Whether a new row is compared with every vertex"),
+        "nearest": _indices("probes near", "m", "The first distinct rows' nearest ones"),
+    }),
+    "ruler": ("With `gauge`, under a metric by name: the distinct rows, as they are compared.", {
+        "fill": _floats("read", "What stands in for a missing entry, in the columns that are read"),
+        "factors": _floats("read", "Multiply those", True),
+        "owners": _indices("read", "d", "Under Hamming's, the column that each then adds to", True),
+        "mix": _floats("read compared_columns", "Under Mahalanobis's, whitens them", True),
+        **_matrix("ruler", "m", "compared_columns"),
+    }),
     "published": ("Under the published kernel.", {
         "bandwidth": _value("list", "`bandwidth_`"),
         "centre": _floats("s", "Taken from each row, and standing in for missing entries"),
@@ -331,6 +356,14 @@ PARTS: dict[str, tuple[str, dict[str, Entry]]] = {
     }),
 }  # fmt: skip
 ENTRIES = {f"{part}/{name}": e for part, (_, listed) in PARTS.items() for name, e in listed.items()}
+
+
+class Saved(dict[str, Any]):
+    """A file's checked entries."""
+
+    def take(self, part: str, names: str) -> tuple[Any, ...]:
+        """Some entries of one part, in the order of their names."""
+        return tuple(self[f"{part}/{name}"] for name in names.split())
 
 
 def checked(entries: dict[str, Any]) -> dict[str, Any]:

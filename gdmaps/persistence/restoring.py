@@ -51,7 +51,8 @@ from gdmaps.model.timeline import Timeline
 from gdmaps.novelty.envelope import Discarded, Envelope
 from gdmaps.novelty.oddity import Oddity
 from gdmaps.novelty.outside import Distant, Outside, Signs
-from gdmaps.persistence.entries import FOLDS, under
+from gdmaps.persistence.entries import FOLDS, Saved, under
+from gdmaps.persistence.measuring import gauge_of, matrix_of, metric_of
 from gdmaps.persistence.parameters import from_json
 from gdmaps.persistence.version_1 import verdict_of
 
@@ -61,15 +62,9 @@ CLASSES: dict[str, Any] = {
 }
 
 
-class _Saved(dict[str, Any]):
-    def take(self, part: str, names: str) -> tuple[Any, ...]:
-        """Some entries of one part, in the order of their names."""
-        return tuple(self[f"{part}/{name}"] for name in names.split())
-
-
 def estimator_of(entries: dict[str, Any]) -> Any:
     """The estimator. An entry that is missing raises KeyError."""
-    saved = _Saved(entries)
+    saved = Saved(entries)
     name, given, init, output, requests = saved.take(
         "estimator", "class parameters init output requests"
     )
@@ -89,7 +84,7 @@ def estimator_of(entries: dict[str, Any]) -> Any:
     return model
 
 
-def _model(saved: _Saved, kind: type) -> FittedModel[Any]:
+def _model(saved: Saved, kind: type) -> FittedModel[Any]:
     space, target, predictor, timeline = _space(saved), None, None, None
     if (target_type := saved["rows/target"]) is not None:
         classes, codes, outputs = saved.take("target", "classes codes outputs")
@@ -125,7 +120,7 @@ def _model(saved: _Saved, kind: type) -> FittedModel[Any]:
     return model(DiffusionMap.of(kernel, spectrum), rows)
 
 
-def _outside(saved: _Saved) -> Outside | Distant:
+def _outside(saved: Saved) -> Outside | Distant:
     if not saved["rows/calibrated"]:
         return Distant()
     discarded = oddity = None
@@ -146,28 +141,26 @@ def _outside(saved: _Saved) -> Outside | Distant:
     )
 
 
-def _space(saved: _Saved) -> InputSpace:
+def _space(saved: Saved) -> InputSpace:
     names, types, one_hot, gaps = saved.take("columns", "names types one_hot gaps")
-    count, cosine, by_name, source = saved.take("columns", "count cosine by_name anndata")
+    count, by_name, source = saved.take("columns", "count by_name anndata")
     table, left_out = None, saved["columns/left_out"]
     if types is not None:
         read = tuple(map(_column_type, types))
         table = TableEncoding(
             tuple(names), read, tuple(map(tuple, one_hot)), gaps and tuple(gaps), left_out
         )
-    hidden = map(tuple, saved.take("columns", "flagged coded"))
+    flagged, coded = map(tuple, saved.take("columns", "flagged coded"))
+    (metric, landmarks), names = metric_of(saved), () if table else tuple(names)
     source = source and AnnDataSource(source["layer"], source["use_rep"])
-    schema = Schema(count, table, cosine, by_name, () if table else tuple(names), source, *hidden)
+    schema = Schema(count, table, metric, by_name, names, source, flagged, coded, landmarks)
     projection, index = _projection(saved, "geometry"), _search(saved, "geometry")
     marks = sample = None
     if "fingerprints" in saved["columns/parts"]:
         marks = Fingerprints(projection.warp.fill, *saved.take("fingerprints", "mix keys slack"))
     if "sample" in saved["columns/parts"]:
-        distinct, worth, rows = saved.take("sample", "distinct worth dense")
-        stored = saved.take("sample", "values columns starts")
-        if rows is None:
-            rows = sp.csr_array(stored, (len(distinct), len(saved["columns/spread"])))
-            rows.check_format()
+        distinct, worth = saved.take("sample", "distinct worth")
+        rows = matrix_of(saved, "sample", (len(distinct), len(saved["columns/spread"])))
         sample = Sample(rows, distinct, worth)
     spread, codes = saved.take("geometry", "spread codes")
     geometry = Geometry(projection, index, spread, codes, marks)
@@ -179,14 +172,14 @@ def _column_type(read: dict[str, Any]) -> ColumnType:
     return ColumnType(read["kind"], *spelling, tuple(read["missing"]), tuple(read["labels"]))
 
 
-def _field(saved: _Saved) -> Field:
+def _field(saved: Saved) -> Field:
     judged = saved.take("field", "labelled folds held_out responses recall means skill trust noise")
     verdict = saved["field/verdict"]
     judged += (Verdict(*[np.nan] * 4 if verdict is None else verdict.tolist()),)
     whole = _predictions(saved)
     if not saved["field/apart"]:
         return Field(*whole, *judged)
-    folds = [_Saved(under(fold, saved)) for fold in FOLDS]
+    folds = [Saved(under(fold, saved)) for fold in FOLDS]
     if isinstance(regressor := whole[1], CrossFitted):
         estimators = (*map(_local_linear, folds), *regressor.estimators)
         return Field(whole[0], replace(regressor, estimators=estimators), whole[2], *judged)
@@ -194,7 +187,7 @@ def _field(saved: _Saved) -> Field:
     return replace(Field(*whole, *judged), apart=apart)
 
 
-def _predictions(saved: _Saved) -> tuple[Joined | Verbatim, Regressor, Link]:
+def _predictions(saved: Saved) -> tuple[Joined | Verbatim, Regressor, Link]:
     link: Link
     if saved["field/link"] == "softmax":
         link = Softmax(*saved.take("softmax", "codes log_prior bias sharpness bend knees temper"))
@@ -207,7 +200,7 @@ def _predictions(saved: _Saved) -> tuple[Joined | Verbatim, Regressor, Link]:
     return Joined(tuple(_projection(saved, name) for name in names)), _scales(saved), link
 
 
-def _scales(saved: _Saved) -> Scales:
+def _scales(saved: Saved) -> Scales:
     trend = smooth = None
     if "trend" in saved["scales/parts"]:
         read, at, widths, rare, starts = saved.take("trend", "columns centres widths rare starts")
@@ -223,11 +216,11 @@ def _scales(saved: _Saved) -> Scales:
     return Scales(points.shape[1], level, shares, trend, smooth, cells)
 
 
-def _expansion(saved: _Saved, part: str) -> tuple[Any, Any]:
+def _expansion(saved: Saved, part: str) -> tuple[Any, Any]:
     return saved[f"{part}/coefficients"], saved[f"{part}/level"]
 
 
-def _local_linear(saved: _Saved) -> LocalLinear:
+def _local_linear(saved: Saved) -> LocalLinear:
     estimator = LocalLinear(*saved.take("local_linear", "n_neighbors ridge"))
     estimator.centre_, estimator.unit_ = saved.take("local_linear", "centre unit")
     rows = saved.take("local_linear", "points targets weights")
@@ -235,7 +228,7 @@ def _local_linear(saved: _Saved) -> LocalLinear:
     return estimator
 
 
-def _kernel(saved: _Saved) -> Kernel:
+def _kernel(saved: Saved) -> Kernel:
     index, k = _search(saved, "graph"), saved["graph/n_neighbors"]
     values, columns, starts = saved.take("graph", "weights columns starts")
     weights = sp.csr_array((values, columns, starts), (len(index.points), len(index.points)))
@@ -244,22 +237,25 @@ def _kernel(saved: _Saved) -> Kernel:
         (sigma1, sigma2), centre, jacobians = saved.take("published", "bandwidth centre jacobians")
         return PublishedKernel(graph, (sigma1, sigma2), index, k, centre, jacobians)
     if saved["rows/target"] is None:
-        return AdaptiveKernel(graph, None, AdaptiveRule(index, k))
+        return AdaptiveKernel(
+            graph, None, AdaptiveRule(index, k, gauge=gauge_of(saved, index.points[:, :0]))
+        )
     faded = _projection(saved, "faded") if saved["lift/faded"] else None
     width = index.points.shape[1] - saved["lift/values"].shape[1]
     scale, gain, reach, lean, emphasis = saved.take("lift", "scale gain reach lean emphasis")
     lift = Lift(width, scale, gain, reach, lean, emphasis, faded)
     ends = saved.take("lift", "coordinates values directions gradients")
-    return AdaptiveKernel(graph, None, AdaptiveRule(index, k, lift, ends))
+    gauge = gauge_of(saved, index.points[:, width:])
+    return AdaptiveKernel(graph, None, AdaptiveRule(index, k, lift, ends, gauge))
 
 
-def _warp(saved: _Saved, part: str) -> Warp:
+def _warp(saved: Saved, part: str) -> Warp:
     return Warp(*saved.take(part, "knots heights fill"))
 
 
-def _projection(saved: _Saved, part: str) -> Projection:
+def _projection(saved: Saved, part: str) -> Projection:
     return Projection(_warp(saved, part), *saved.take(part, "basis columns"))
 
 
-def _search(saved: _Saved, part: str) -> NeighborIndex:
+def _search(saved: Saved, part: str) -> NeighborIndex:
     return NeighborIndex(*saved.take(part, "points centres members bounds probes"))

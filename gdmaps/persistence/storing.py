@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from gdmaps.compute.arrays import is_sparse
 from gdmaps.compute.state import moved
 from gdmaps.compute.transfer import on_host
 from gdmaps.gradients.cell_field import CellField
@@ -31,6 +30,7 @@ from gdmaps.model.space import InputSpace
 from gdmaps.model.timeline import Timeline
 from gdmaps.novelty.outside import Distant, Outside
 from gdmaps.persistence.entries import FOLDS, Entries, part
+from gdmaps.persistence.measuring import gauge_entries, matrix_entries, metric_entries
 from gdmaps.persistence.parameters import as_json, refusal
 from gdmaps.persistence.restoring import CLASSES
 
@@ -114,7 +114,6 @@ def _space(space: InputSpace, timeline: Timeline | None) -> Entries:
         flagged=schema.flagged,
         coded=schema.coded,
         anndata=source and {"layer": source.layer, "use_rep": source.use_rep},
-        cosine=schema.cosine,
         scaled=space.scaled,
         spread=space.spread,
     )
@@ -124,7 +123,7 @@ def _space(space: InputSpace, timeline: Timeline | None) -> Entries:
         "fingerprints": marks,
         "timeline": _fields(timeline),
     }
-    columns |= _optional("columns", **parts)
+    columns |= _optional("columns", **parts) | metric_entries(schema.metric, schema.landmarks)
     located = _projection(geometry.projection) | _search(geometry.index)
     return columns | part("geometry", **located, spread=geometry.spread, codes=geometry.codes)
 
@@ -132,12 +131,7 @@ def _space(space: InputSpace, timeline: Timeline | None) -> Entries:
 def _sample(sample: Sample | None) -> Entries:
     if sample is None:
         return {}
-    rows = sample.matrix
-    stored = (
-        (None, rows.data, rows.indices, rows.indptr) if is_sparse(rows) else (rows, *[None] * 3)
-    )
-    named = zip(("dense", "values", "columns", "starts"), stored, strict=True)
-    return {"distinct": sample.distinct, "worth": sample.worth, **dict(named)}
+    return {"distinct": sample.distinct, "worth": sample.worth, **matrix_entries(sample.matrix)}
 
 
 def _fields(state: object, but: str = "") -> Entries:
@@ -302,6 +296,7 @@ def _kernel(kernel: Kernel) -> Entries:
     else:
         assert isinstance(kernel, AdaptiveKernel)
         index, k, own = kernel.rule.index, kernel.rule.k, _lift(kernel)
+        own |= gauge_entries(kernel.rule.gauge)
     graph = kernel.graph
     return own | part(
         "graph",

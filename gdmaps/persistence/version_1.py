@@ -98,7 +98,9 @@ def _columns(model: dict[str, Any]) -> Entries:
     table = schema["table"]
     columns = part(
         "columns",
-        **_pick(schema, "count cosine"),
+        count=schema["count"],
+        metric="cosine" if schema["cosine"] else "euclidean",
+        sparse=False,
         **_pick(model, "scaled=scaled_ spread=_spread left_out=left_out_"),
         names=table["columns"] if table else schema["names"],
         by_name="feature_names_in_" in model,
