@@ -22,16 +22,17 @@ class Split:
     task: str = "classification"
 
     @classmethod
-    def of(cls, name: str, X: Any, y: np.ndarray, task: str = "classification") -> "Split":
+    def of(cls, name: str, X: Any, y: np.ndarray, task: str = "classification") -> Split:
         """The first three quarters against the rest."""
         cut = 3 * len(X) // 4
         return cls(name, X[:cut], y[:cut], X[cut:], y[cut:], task)
 
 
 def from_file(path: Path, most: int | None = 8000, seed: int = 0) -> Split:
-    """A random sample of the distinct rows of an .npz file that holds X, y and task."""
+    """A random sample of the distinct rows of an .npz file: X, y and task, or X and label."""
     with np.load(path) as saved:
-        X, y, task = saved["X"], saved["y"], str(saved["task"])
+        X, task = saved["X"], str(saved.get("task", "classification"))
+        y = saved["y"] if "y" in saved else np.unique(saved["label"], return_inverse=True)[1]
     rows = np.random.default_rng(seed).permutation(len(X))[:most]
     X, y = np.ascontiguousarray(X[rows], dtype=np.float32), y[rows]
     first = np.sort(np.unique(X.view(f"V{X[0].nbytes}"), return_index=True)[1])

@@ -114,7 +114,8 @@ def embed(
     if use_rep is None and model.target_type_ is not None:
         adata.var[f"{key_added}_importance"] = model.feature_importances_
     elif f"{key_added}_importance" in adata.var:
-        del adata.var[f"{key_added}_importance"]  # an earlier run's, which no longer holds
+        genes: Any = adata.var
+        del genes[f"{key_added}_importance"]  # an earlier run's, which no longer holds
     return model
 
 

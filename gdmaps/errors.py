@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TypeAlias
 
 
 @dataclass(frozen=True)
@@ -57,7 +56,7 @@ class OnCommandLine:
         return ""
 
 
-Part: TypeAlias = str | Column | Row | Parameter | InPython | OnCommandLine
+type Part = str | Column | Row | Parameter | InPython | OnCommandLine
 
 
 class InputError(ValueError):
@@ -123,7 +122,7 @@ class InputError(ValueError):
         """
         return "".join(map(word, self.parts))
 
-    def restated(self, message: str) -> "InputError":
+    def restated(self, message: str) -> InputError:
         """The same fault under another message.
 
         Parameters

@@ -150,7 +150,7 @@ def _remember_spelling(model: Any, table: Table) -> None:
     def as_spelt(name: str, own: ColumnType) -> ColumnType:
         return replace(spelt[name], kind=own.kind, labels=own.labels)
 
-    types = tuple(map(as_spelt, schema.columns, schema.table.types))
+    types = tuple(map(as_spelt, schema.columns, schema.table.types, strict=True))
     targets = {name: as_spelt(name, own) for name, own in record.target_columns.items()}
     fitted = model.fitted_.with_schema(replace(schema, table=replace(schema.table, types=types)))
     model.fitted_ = replace(fitted, record=replace(record, target_columns=targets))

@@ -36,7 +36,7 @@ def opened(options: Namespace) -> tuple[Table, ReadOptions, Any]:
         adata = read_h5ad(options.file)
     except (OSError, KeyError, TypeError) as error:
         raise InputError(f"{options.file}: not a readable h5ad file ({error}).") from error
-    obs = adata.obs.reset_index(drop=True)
+    obs = pd.DataFrame(adata.obs).reset_index(drop=True)
     return Table(options.file, obs, np.arange(1, len(obs) + 1), []), reading, adata
 
 

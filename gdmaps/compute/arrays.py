@@ -3,21 +3,18 @@
 CuPy follows NumPy and SciPy, so GPU arrays go under the same types.
 """
 
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeIs
 
 import numpy as np
 import scipy.sparse as sp
 from numpy.typing import NDArray
 
-if TYPE_CHECKING:
-    from typing_extensions import TypeIs
-
-Array: TypeAlias = NDArray[Any]  # on either device; np.ndarray marks one that is in main memory
-Sparse: TypeAlias = sp.csr_array
-Matrix: TypeAlias = Array | Sparse
+type Array = NDArray[Any]  # on either device; np.ndarray marks one that is in main memory
+type Sparse = sp.csr_array
+type Matrix = Array | Sparse
 
 
-def is_sparse(matrix: object) -> "TypeIs[Sparse]":
+def is_sparse(matrix: object) -> TypeIs[Sparse]:
     """Whether it is one of SciPy's sparse matrices. Those that reach the stages are CSR."""
     return sp.issparse(matrix)
 

@@ -1,16 +1,14 @@
 """The routines that are written once for each device. cpu.py and cuda.py implement them."""
 
 from collections.abc import Callable
-from typing import Any, Literal, Protocol, TypeAlias, get_args
+from typing import Any, Literal, Protocol, get_args
 
 from gdmaps.compute.arrays import Array, Matrix, Sparse
 
-Linear: TypeAlias = Callable[[Array], Array]
-Ends: TypeAlias = tuple[Array, Array, Array, Array]  # see `steepest_rises`
-Term: TypeAlias = Literal[
-    "product", "absolute", "square", "relative", "unequal", "missing", "largest"
-]
-TERMS = get_args(Term)  # the routines know a term by its place here
+type Linear = Callable[[Array], Array]
+type Ends = tuple[Array, Array, Array, Array]  # see `steepest_rises`
+type Term = Literal["product", "absolute", "square", "relative", "unequal", "missing", "largest"]
+TERMS = get_args(Term.__value__)  # the routines know a term by its place here
 
 
 class Backend(Protocol):

@@ -1,14 +1,12 @@
 """How the CPU's routines are compiled: serial, without the GIL, and cached on disk."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 
-
-def compiled(function: Function) -> Function:
+def compiled[Function: Callable[..., Any]](function: Function) -> Function:
     """It must call into no other file, because the cache would not notice a change there."""
     options: dict[str, Any] = {
         "nogil": True,

@@ -20,7 +20,7 @@ class Collection:
     blocks: list[Any]
 
     @classmethod
-    def of(cls, X: Any) -> "Collection":
+    def of(cls, X: Any) -> Collection:
         """Cut X where its own chunks or partitions end."""
         if hasattr(X, "chunks"):
             return cls(X, list(X.rechunk(dict.fromkeys(range(1, X.ndim), -1)).to_delayed().ravel()))

@@ -1,7 +1,7 @@
 """Moving fitted state, a tree of frozen dataclasses over arrays, between devices."""
 
 import dataclasses
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -9,10 +9,8 @@ import scipy.sparse as sp
 from gdmaps.compute.arrays import is_sparse
 from gdmaps.compute.device import backend_of, namespace_of, on_gpu
 
-Tree = TypeVar("Tree")
 
-
-def moved(tree: Tree, device: str) -> Tree:
+def moved[Tree](tree: Tree, device: str) -> Tree:
     """The tree with its arrays on "cpu" or "cuda".
 
     Arrays already there are not copied, and a part that the tree holds twice stays one part.

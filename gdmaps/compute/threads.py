@@ -6,14 +6,10 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
-from typing import TypeVar
 
 from joblib import cpu_count, effective_n_jobs
 
 from gdmaps.compute.blas import limit_this_thread, serial_blas
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 _pool: ContextVar[tuple[ThreadPoolExecutor, int] | None] = ContextVar("pool", default=None)
 _cores = cache(cpu_count)
@@ -39,7 +35,9 @@ def thread_count() -> int:
     return active[1] if active else 1
 
 
-def parallel(task: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+def parallel[Item, Result](
+    task: Callable[[Item], Result], items: Iterable[Item]
+) -> Iterator[Result]:
     """Yield task(item) in order, holding only a few results at a time.
 
     A task that calls `parallel` itself runs serially, since workers do not inherit the pool.
@@ -58,7 +56,7 @@ def parallel(task: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[
         yield pending.popleft().result()
 
 
-def run_all(task: Callable[[Item], object], items: Iterable[Item]) -> None:
+def run_all[Item](task: Callable[[Item], object], items: Iterable[Item]) -> None:
     """Run tasks that write their results in place."""
     deque(parallel(task, items), maxlen=0)
 

@@ -59,7 +59,7 @@ class Encoder:
     width: int
 
     @classmethod
-    def of(cls, residuals: Residuals, data: Input, unlabeled: Any) -> "Encoder":
+    def of(cls, residuals: Residuals, data: Input, unlabeled: Any) -> Encoder:
         """From the fit on the landmarks."""
         training, labels = residuals.training, residuals.training.labels
         tags, first = np.unique(_tags_of(residuals.z[labels.weights > 0]), return_index=True)
@@ -103,4 +103,4 @@ class Encoder:
         """The landmarks' folds. A hash is even only over many groups, so serves the small rest."""
         names, groups = read_groups(block.groups, len(block.X))
         hashed = pd.util.hash_array(names.astype(str).astype(object)) % N_FOLDS
-        return np.fromiter(map(self.groups.get, names, hashed), np.int8)[groups]
+        return np.fromiter(map(self.groups.get, names, hashed, strict=True), np.int8)[groups]

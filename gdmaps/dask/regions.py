@@ -67,7 +67,7 @@ class Regions:
             result[rows] = part
         return result
 
-    def final(self) -> "Regions":
+    def final(self) -> Regions:
         """Every fold's model is still needed, since any row may turn out to be a fitted one."""
         return self
 

@@ -32,7 +32,7 @@ class Handle:
     regions: Regions | None
 
     @classmethod
-    def of(cls, model: FittedModel[Any], store: Store) -> "Handle":
+    def of(cls, model: FittedModel[Any], store: Store) -> Handle:
         """Put the model in the store."""
         store.put(name := f"model-{uuid.uuid4().hex}", model)
         regressor = model.predictor and model.predictor.field.regressor

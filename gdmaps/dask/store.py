@@ -19,7 +19,7 @@ class Store:
     url: str
 
     @classmethod
-    def inside(cls, folder: Any) -> "Store":
+    def inside(cls, folder: Any) -> Store:
         """A new store in a folder; without one, a temporary store that lasts until exit."""
         if folder is None:
             folder = tempfile.mkdtemp(prefix="gdmaps-")

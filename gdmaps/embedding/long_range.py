@@ -35,7 +35,7 @@ class LongRange:
     offset: Array
 
     @classmethod
-    def fit(cls, points: Array, lift: Lift, root: Array, classes: int) -> tuple["LongRange", Array]:
+    def fit(cls, points: Array, lift: Lift, root: Array, classes: int) -> tuple[LongRange, Array]:
         """The term, and the fitted points' factors (rank, n) times the root of their degrees."""
         xp, width = namespace(points), lift.width
         centre = points[:8192].mean(axis=0, dtype=np.float64)

@@ -1,17 +1,15 @@
 """Fitted attributes, which are read from the fitted model."""
 
 from collections.abc import Callable
-from typing import Any, Generic, Self, TypeVar, overload
+from typing import Any, Self, overload
 
 from sklearn.utils.validation import check_is_fitted
 
 from gdmaps.errors import InputError
 from gdmaps.model.fitted import FittedModel
 
-Value = TypeVar("Value")
 
-
-class Learned(property, Generic[Value]):
+class Learned[Value](property):
     """A read-only attribute such as `skill_`. It is absent before a fit, and where it is None."""
 
     def __init__(self, read: Callable[[FittedModel[Any]], Value | None]) -> None:
@@ -34,7 +32,7 @@ class Learned(property, Generic[Value]):
         return value
 
 
-class OfColumns(Learned[Value]):
+class OfColumns[Value](Learned[Value]):
     """One that runs along the columns, and so is absent under precomputed distances."""
 
     def __init__(self, read: Callable[[FittedModel[Any]], Value | None]) -> None:

@@ -26,7 +26,7 @@ class Colouring:
     classes: tuple[str, ...] | None
 
     @classmethod
-    def of(cls, given: Any) -> "Colouring":
+    def of(cls, given: Any) -> Colouring:
         """Text, booleans, categoricals and a few whole numbers are classes."""
         values = as_array(on_host(given))
         if values.ndim != 1:
@@ -45,7 +45,7 @@ class Colouring:
         return cls(result, tuple(map(str, names)) if categorical else None)
 
     @classmethod
-    def by_target(cls, record: Record) -> "Colouring":
+    def by_target(cls, record: Record) -> Colouring:
         """The fitted rows by their class, or by their first output."""
         if (target := record.target) is None:
             return cls(np.full(len(record.distinct), -1), ())

@@ -168,7 +168,7 @@ def _ranks(fitted: FittedModel[Any], matrix: Matrix, picture: np.ndarray) -> lis
     schema, points = fitted.space.schema, np.ascontiguousarray(picture)
     home = nearest_centres(points, cluster(points, min(REGIONS, len(points))), 1)[0][:, 0]
     home = np.unique(home, return_inverse=True)[1]
-    apart = np.abs(shifts(fitted.space, matrix, means_of(home, home.max() + 1)))
+    apart = np.abs(shifts(fitted.space, matrix, means_of(home, int(home.max()) + 1)))
     places = np.argsort(np.argsort(-apart, axis=1), axis=1).min(axis=0)
     usable = np.flatnonzero((fitted.space.spread > 0) & ~schema.roles.coded)
     found = []

@@ -34,7 +34,7 @@ class Partition:
     sliced: np.ndarray
 
     @classmethod
-    def of(cls, fitted: FittedModel[Embedding], sample: Sample) -> "Partition":
+    def of(cls, fitted: FittedModel[Embedding], sample: Sample) -> Partition:
         """The picture's islands, where the graph's points bear them out; and slices of those."""
         kernel, picture = fitted.view.kernel, _flat(fitted.view)
         weights, n = kernel.graph.weights, len(picture)

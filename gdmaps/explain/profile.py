@@ -27,7 +27,7 @@ class Profile:
     rows: float
 
     @classmethod
-    def of(cls, X: Matrix, cuts: np.ndarray | None, worth: float) -> "Profile":
+    def of(cls, X: Matrix, cuts: np.ndarray | None, worth: float) -> Profile:
         """Of all the rows of X, with shares at another profile's cuts if those are given."""
 
         def chunk(columns: slice) -> np.ndarray:

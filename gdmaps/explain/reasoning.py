@@ -59,7 +59,7 @@ class Reasoner:
     known: dict[int, Attribution] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, fitted: FittedModel[Any], matrix: Matrix | None) -> "Reasoner":
+    def of(cls, fitted: FittedModel[Any], matrix: Matrix | None) -> Reasoner:
         """Against the model's `background`."""
         predictor, record = fitted.supervised(), fitted.record
         used = record.distinct >= 0

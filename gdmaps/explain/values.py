@@ -30,7 +30,7 @@ class Column:
     labels: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, schema: Schema, matrix: Matrix, j: int) -> "Column":
+    def of(cls, schema: Schema, matrix: Matrix, j: int) -> Column:
         """The j-th, which must be in use."""
         table = schema.table
         if table is None:

@@ -33,7 +33,7 @@ class Table:
     notes: list[str]
     types: tuple[ColumnType, ...] = ()
 
-    def typed(self, options: ReadOptions, known: Sequence[ColumnType] = ()) -> "Table":
+    def typed(self, options: ReadOptions, known: Sequence[ColumnType] = ()) -> Table:
         """The same with its text read: by a fit's types, if they are known."""
         declared = {*options.missing, *(word for t in known for word in t.missing)} - {
             *NEVER_LABELS

@@ -119,7 +119,7 @@ class Attribution:
     offsets: np.ndarray
 
     @classmethod
-    def of(cls, field: Field, sample: Matrix, level: np.ndarray) -> "Attribution":
+    def of(cls, field: Field, sample: Matrix, level: np.ndarray) -> Attribution:
         """Against the sample's rows, which are in the metric's units."""
         regressor, projection, effects = field.regressor, field.projection, None
         parts: tuple[Any, ...] = (

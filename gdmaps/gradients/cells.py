@@ -44,7 +44,7 @@ class Cells:
     sparse: Array | None = None
 
     @classmethod
-    def fit(cls, z: Array, targets: Array, labels: Labels, covariance: Covariance) -> "Cells":
+    def fit(cls, z: Array, targets: Array, labels: Labels, covariance: Covariance) -> Cells:
         """Fit to the labelled rows of z. Each model has its own of the targets (n, models, c)."""
         xp = namespace(z)
         rows = xp.flatnonzero(labels.weights > 0)
@@ -103,7 +103,7 @@ class Cells:
         """The caller's folds: cells do not recognise their rows."""
         return folds
 
-    def final(self) -> "Cells":
+    def final(self) -> Cells:
         """Only the models that saw every member."""
         levels, coefs = self.levels[:, -1:].copy(), self.coefs[:, :, -1:].copy()
         return replace(self, levels=levels, coefs=coefs, sparse=None)

@@ -26,7 +26,7 @@ class CrossFitted:
         seen: Observations,
         folds: np.ndarray,
         link: Outputs,
-    ) -> "CrossFitted":
+    ) -> CrossFitted:
         """Fit on the observations, whose y holds the caller's outputs."""
 
         def without(fold: int) -> GradientEstimator:
@@ -37,7 +37,7 @@ class CrossFitted:
         known = isinstance(estimator, KnownFunction)
         return cls(tuple(map(without, [N_FOLDS] if known else range(N_FOLDS + 1))), link)
 
-    def final(self) -> "CrossFitted":
+    def final(self) -> CrossFitted:
         """Only the estimator that saw every row."""
         return CrossFitted(self.estimators[-1:], self.link)
 

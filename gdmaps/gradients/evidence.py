@@ -30,7 +30,7 @@ class Evidence:
     own: np.ndarray | None
 
     @classmethod
-    def of(cls, rows: Rows, target: Target, weights: np.ndarray, kin: Kin) -> "Evidence":
+    def of(cls, rows: Rows, target: Target, weights: np.ndarray, kin: Kin) -> Evidence:
         """Gather the target and weights of the input rows."""
         used = np.flatnonzero(target.labelled & (rows.distinct >= 0))
         seen, of_row = Observations.of(rows.distinct[used], target.y[used], weights[used])
@@ -48,7 +48,7 @@ class Evidence:
             own[used] = replace(seen, weights=seen.weights * ~wild).own_shares()[of_row]
         return cls(target, seen.only(~wild), kin, ties, used[wild[of_row]], own)
 
-    def only(self, kept: np.ndarray) -> "Evidence":
+    def only(self, kept: np.ndarray) -> Evidence:
         """Some of the observations. If they are of one group, that is no longer left out whole."""
         seen, kin = self.seen.only(kept), self.kin
         if kin.groups is not None and np.ptp(kin.groups[seen.distinct]) == 0:

@@ -115,7 +115,7 @@ class Sums:
     @classmethod
     def of(
         cls, features: Callable[[Array], Array], z: Array, targets: Array, labels: Labels
-    ) -> "Sums":
+    ) -> Sums:
         """From one pass over the rows z, whose targets are (n, t)."""
         xp = namespace(z)
         shift = features(z[:256]).mean(axis=0)  # keeps single precision enough for the products

@@ -33,7 +33,7 @@ class Regressor(Protocol):
         Given folds, each row is served by the model that left its fold out.
         """
 
-    def final(self) -> "Regressor":
+    def final(self) -> Regressor:
         """Only the model that saw every row."""
 
 
@@ -63,7 +63,7 @@ class Field:
     trust: float
     noise: float
     verdict: Verdict
-    apart: tuple["Field", ...] = ()
+    apart: tuple[Field, ...] = ()
 
     @property
     def has_classes(self) -> bool:
@@ -75,7 +75,7 @@ class Field:
         """The number of its responses."""
         return len(self.link.codes) if isinstance(self.link, Softmax) else len(self.link.axis)
 
-    def lean(self) -> "Field":
+    def lean(self) -> Field:
         """Without the regressor's models of the folds, if the folds have fields of their own."""
         return replace(self, regressor=self.regressor.final()) if self.apart else self
 
@@ -92,7 +92,7 @@ class Field:
         return np.where(distinct < 0, N_FOLDS, folds).astype(np.int8)
 
     def by_fold(
-        self, task: Callable[["Field", Array | slice, Array | None], Array], folds: Array | None
+        self, task: Callable[[Field, Array | slice, Array | None], Array], folds: Array | None
     ) -> Array:
         """task(a field, the rows that it serves, their folds within it), for all rows in order."""
         if folds is None or not self.apart:

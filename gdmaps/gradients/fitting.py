@@ -57,7 +57,7 @@ class Training:
         evidence: Evidence,
         rescale: bool,
         rng: np.random.Generator,
-    ) -> "Training":
+    ) -> Training:
         """Encode the target, and learn the metric, with any components from the sample of rows."""
         labels = evidence.seen.labels(link.encode(evidence.seen.y), len(rows.points), evidence.kin)
         labels = moved(labels, device_of(rows.points))
@@ -69,7 +69,7 @@ class Training:
         swaps = Swaps.of(rows, Joined.of(*metric))
         return cls(evidence, link, labels, reading, projection, covariance, swaps)
 
-    def labelled_alone(self) -> tuple[Array, "Training"]:
+    def labelled_alone(self) -> tuple[Array, Training]:
         """The rows that have a label, and this as if there were no others."""
         labels, seen = self.labels, self.evidence.seen
         rows = namespace(labels.weights).flatnonzero(labels.weights > 0)
@@ -89,7 +89,7 @@ class Residuals:
     left: Array
 
     @classmethod
-    def of(cls, X: Matrix, dtype: DTypeLike, training: Training) -> "Residuals":
+    def of(cls, X: Matrix, dtype: DTypeLike, training: Training) -> Residuals:
         """Fit the broad terms to the distinct rows X."""
         z, labels = training.projection(X, dtype), training.labels
         together = isinstance(training.link, Softmax)

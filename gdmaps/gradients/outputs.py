@@ -42,7 +42,7 @@ class Outputs:
     axis: Array
 
     @classmethod
-    def of(cls, y: np.ndarray, robust: bool) -> "Outputs":
+    def of(cls, y: np.ndarray, robust: bool) -> Outputs:
         """The link for outputs y. Only if robust are tails tamed."""
         columns, c = Columns.of(y), y.shape[1]
         ends = np.array([y.min(axis=0), y.max(axis=0)])
@@ -78,7 +78,7 @@ class Outputs:
         link = moved(self, "cpu")
         return link.warp(np.clip(y[:, link.source], *link.clip))
 
-    def calibrated(self, held_out: Array, seen: Observations) -> "Outputs":
+    def calibrated(self, held_out: Array, seen: Observations) -> Outputs:
         """Make the prediction the mean of y, for an output that has two codes.
 
         Undoing the taming gives about the median. Its mean over the left-out errors gives the mean

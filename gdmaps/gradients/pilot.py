@@ -43,7 +43,7 @@ class Pilot:
     variance: float
 
     @classmethod
-    def choose(cls, points: Array, labels: Labels, rows: Array) -> "Pilot":
+    def choose(cls, points: Array, labels: Labels, rows: Array) -> Pilot:
         """Cells among `rows`, cut along the input geometry."""
         xp = namespace(points)
         count = -(-len(rows) // CELL_ROWS)

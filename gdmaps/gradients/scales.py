@@ -28,7 +28,7 @@ class Local(Protocol):
     def leaves_out(self, z: Array, folds: Array | None) -> Array | None:
         """The folds to leave out at z, in all its coordinates, given those that are known."""
 
-    def final(self) -> "Local":
+    def final(self) -> Local:
         """As `Regressor.final`."""
 
 
@@ -51,7 +51,7 @@ class Scales:
     @classmethod
     def broad(
         cls, z: Array, labels: Labels, reading: Reading, swaps: Swaps | None, together: bool
-    ) -> "Scales":
+    ) -> Scales:
         """The two terms that span all the rows.
 
         Where the target is not additive, the trend leaves something harder than the target. So the
@@ -86,7 +86,7 @@ class Scales:
 
     def with_cells(
         self, cells: Local, z: Array, left: Array, labels: Labels, together: bool
-    ) -> tuple["Scales", Array]:
+    ) -> tuple[Scales, Array]:
         """All three terms, and their left-out values at z. The cells were fitted to `left`."""
         xp = namespace(z)
         broad = labels.values - own_model(left, labels.folds)
@@ -120,7 +120,7 @@ class Scales:
                 total[:, :, columns] += term.evaluate(z[:, columns], folds, directions * share)
         return total
 
-    def final(self) -> "Scales":
+    def final(self) -> Scales:
         """Without the cells' models that left folds out. The broad terms' are small, and stay."""
         return replace(self, cells=self.cells and self.cells.final())
 

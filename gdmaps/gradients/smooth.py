@@ -31,7 +31,7 @@ class Smooth(Expansion):
     unit: float
 
     @classmethod
-    def fit(cls, z: Array, labels: Labels, targets: Array, swaps: Swaps | None) -> "Smooth":
+    def fit(cls, z: Array, labels: Labels, targets: Array, swaps: Swaps | None) -> Smooth:
         """Models of some targets (n, models, sets, c), with all the sets' outputs side by side."""
         xp, (_, models, sets, c) = namespace(z), targets.shape
         sample = z[xp.flatnonzero(labels.weights > 0)[:4096]].astype(np.float64)

@@ -40,7 +40,7 @@ class Softmax:
     temper: float
 
     @classmethod
-    def of(cls, seen: Observations, count: int, rng: np.random.Generator) -> "Softmax":
+    def of(cls, seen: Observations, count: int, rng: np.random.Generator) -> Softmax:
         """The link for `count` classes, before calibration."""
         if count == 2:
             codes = np.array([[-1], [1]]) / np.sqrt(2)
@@ -62,7 +62,7 @@ class Softmax:
         """How many leading codes the metric and the lift go by: all."""
         return self.codes.shape[1]
 
-    def calibrated(self, held_out: Array, seen: Observations) -> "Softmax":
+    def calibrated(self, held_out: Array, seen: Observations) -> Softmax:
         """Fit the sharpness, the bend and the prior's share to held-out values."""
         count, xp = len(self.codes), namespace(held_out)
         rows, weights = _class_sample(seen, count)

@@ -33,7 +33,7 @@ class Starts:
     @classmethod
     def of(
         cls, rows: Rows, sample: Matrix, rescale: bool, reduce: bool, rng: np.random.Generator
-    ) -> "Starts":
+    ) -> Starts:
         """Found on a sample of the rows. If `rescale`, other scalings than the geometry's too."""
         varies, linear = to_host(rows.columns.spread > 0), Projection(rows.projection.warp)
         d = int(varies.sum())

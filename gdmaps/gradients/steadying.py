@@ -54,7 +54,7 @@ class Swaps:
     columns: int
 
     @classmethod
-    def of(cls, rows: Rows, projection: Joined) -> "Swaps | None":
+    def of(cls, rows: Rows, projection: Joined) -> Swaps | None:
         """None if the columns are too many, or one."""
         X, owners, xp = rows.X, rows.roles.owners, namespace(rows.points)
         columns, n = np.unique(owners[to_host(rows.columns.spread > 0)]), X.shape[0]

@@ -49,7 +49,7 @@ def place_steps(sample: np.ndarray, most: int) -> Steps:
             )
         for fineness, count in enumerate(wanted, 1):
             if count:
-                knots = knots_among(values, repeats, count)
+                knots = knots_among(values, repeats, int(count))
                 lengths, each = np.diff(knots), np.ones(len(knots) - 1)
                 shape = knots[:-1] + lengths / 2, lengths / fineness, each / len(each) ** 0.5
                 rows.append(np.stack([j * each, *shape, fineness * each]))

@@ -43,7 +43,7 @@ class Reading:
     codes: int
 
     @classmethod
-    def of(cls, rows: Rows, labels: Labels) -> "Reading":
+    def of(cls, rows: Rows, labels: Labels) -> Reading:
         """Every column that varies, unless there are too many."""
         xp, coded = namespace(rows.points), rows.roles.coded
         warp = rows.columns.linear(standardise=True)
@@ -83,7 +83,7 @@ class Trend(Expansion):
     starts: Array
 
     @classmethod
-    def fit(cls, z: Array, labels: Labels, reading: Reading) -> "Trend | None":
+    def fit(cls, z: Array, labels: Labels, reading: Reading) -> Trend | None:
         """Fit to the labelled rows of z. None if there is no column to use."""
         if not (numbers := z.shape[1] - reading.codes):
             return None

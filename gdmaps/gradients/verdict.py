@@ -50,7 +50,7 @@ class Units:
     weights: np.ndarray
     counts: np.ndarray
 
-    def head(self, most: int) -> "Units":
+    def head(self, most: int) -> Units:
         """The first observations, which are a random sample, with their units numbered from 0."""
         index = np.unique(self.index[:most], return_inverse=True)[1]
         return Units(index, self.weights[:most] / self.weights[:most].sum(), self.counts[:most])

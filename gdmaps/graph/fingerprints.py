@@ -29,7 +29,7 @@ class Fingerprints:
     slack: Array
 
     @classmethod
-    def of(cls, rows: Rows, X: Matrix) -> "Fingerprints":
+    def of(cls, rows: Rows, X: Matrix) -> Fingerprints:
         """Of the distinct rows of the input X."""
         xp, spread, rng = namespace(rows.points), rows.columns.spread, np.random.default_rng(0)
         mix = rng.uniform(-0.5, 0.5, (len(spread), KEYS))

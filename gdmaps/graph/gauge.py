@@ -59,7 +59,7 @@ class Gauge:
     @classmethod
     def fit(
         cls, measured: Measured, rows: Rows, lifted: Array, k: int, search: str
-    ) -> tuple["Gauge", Measure]:
+    ) -> tuple[Gauge, Measure]:
         """For the distinct rows, which have these lifted points; and what measures from them.
 
         Distance is stretched until it rises over a neighbourhood as that geometry's does.

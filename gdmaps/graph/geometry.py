@@ -46,7 +46,7 @@ class Geometry:
     fingerprints: Fingerprints | None
 
     @classmethod
-    def of(cls, rows: Rows, X: Matrix, search: str) -> "Geometry":
+    def of(cls, rows: Rows, X: Matrix, search: str) -> Geometry:
         """Index the distinct rows of the input X."""
         spread, index = float(rows.points[:4096].std()), NeighborIndex.build(rows.points, search)
         codes = dense(rows.X[:, rows.X.shape[1] - rows.roles.codes :]).astype(np.float64)

@@ -44,7 +44,7 @@ class Lift:
         field: Field,
         supervision: float,
         k: int,
-    ) -> "Lift":
+    ) -> Lift:
         """Weigh the field against the geometry."""
         x = geometry.points
         scale = float(x[:4096].var(axis=0).sum()) ** -0.5

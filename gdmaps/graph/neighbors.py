@@ -29,7 +29,7 @@ class NeighborIndex:
     probes: int = 1
 
     @classmethod
-    def build(cls, points: Array, search: str = "auto") -> "NeighborIndex":
+    def build(cls, points: Array, search: str = "auto") -> NeighborIndex:
         """Index points that are in a random order."""
         xp, n = namespace(points), len(points)
         if search == "exact" or n <= (2 * LIST_ROWS if search == "cells" else EXACT_ROWS):
@@ -68,13 +68,13 @@ class NeighborIndex:
             )
         return self.query(self.points[rows], k, rows, probes)
 
-    def without(self, dropped: Array) -> "NeighborIndex":
+    def without(self, dropped: Array) -> NeighborIndex:
         """This index, in which the points that are marked cannot be found."""
         xp, kept = namespace(dropped), ~dropped[self.members]
         before = xp.concatenate([xp.zeros(1, int), xp.cumsum(kept)])
         return replace(self, members=self.members[kept], bounds=before[self.bounds])
 
-    def tuned(self, k: int) -> "NeighborIndex":
+    def tuned(self, k: int) -> NeighborIndex:
         """This index, probing enough lists to find 95% of a sample's k nearest neighbours."""
         if len(self.centres) == 1:
             return self

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -20,7 +20,7 @@ from gdmaps.inputs.warp import filled
 
 # (some of the rows that are measured, index (m, k) of fitted rows) -> squared distances (m, k).
 # Where the index is -1 the result is finite, and means nothing.
-Measure: TypeAlias = Callable[[Array, Array], Array]
+type Measure = Callable[[Array, Array], Array]
 
 _TERMS: dict[str, Term] = {
     **dict.fromkeys((*BOOLEAN, "correlation"), "product"),
@@ -50,7 +50,7 @@ class Frame:
     mix: Array | None = None
 
     @classmethod
-    def of(cls, name: str, rows: Rows, standardise: bool) -> "Frame":
+    def of(cls, name: str, rows: Rows, standardise: bool) -> Frame:
         """For the fitted rows."""
         xp, roles = namespace(rows.points), rows.roles
         fill, spread = rows.columns.median[: roles.shown], rows.columns.spread[: roles.shown]
@@ -118,7 +118,7 @@ class Ruler:
     totals: Array
 
     @classmethod
-    def of(cls, frame: Frame, rows: Matrix) -> "Ruler":
+    def of(cls, frame: Frame, rows: Matrix) -> Ruler:
         """Over rows that are in the frame already."""
         if is_sparse(rows):
             rows.sort_indices()

@@ -31,9 +31,10 @@ def extremes(X: Matrix) -> tuple[Array, Array]:
     if is_sparse(X):
         low, high = (end(axis=0).toarray().ravel() for end in (X.nanmin, X.nanmax))
     else:
-        least, most = (np.fmin.reduce, np.fmax.reduce) if xp is np else (xp.nanmin, xp.nanmax)
+        ends: Any = (np.fmin.reduce, np.fmax.reduce) if xp is np else (xp.nanmin, xp.nanmax)
+        least, most = ends
         parts = parallel(lambda r: (least(X[r], 0), most(X[r], 0)), blocks(X, *X.shape))
-        lows, highs = (xp.stack(ends) for ends in zip(*parts, strict=True))
+        lows, highs = (xp.stack(each) for each in zip(*parts, strict=True))
         low, high = least(lows, 0), most(highs, 0)
     return xp.nan_to_num(low.astype(np.float64)), xp.nan_to_num(high.astype(np.float64))
 
@@ -56,7 +57,7 @@ class Columns:
     shown: int
 
     @classmethod
-    def of(cls, X: Matrix, shown: int | None = None) -> "Columns":
+    def of(cls, X: Matrix, shown: int | None = None) -> Columns:
         """Summarise a dense or sparse matrix."""
         xp = namespace(X)
         least, most = extremes(X)

@@ -45,7 +45,7 @@ class Kin:
     @classmethod
     def of(
         cls, distinct: np.ndarray, families: np.ndarray | None, groups: np.ndarray | None
-    ) -> "Kin":
+    ) -> Kin:
         """From each input row's distinct row and group.
 
         Copies that are in several groups go to one. The groups take turns, in no order of the rows.
@@ -83,7 +83,7 @@ class Observations:
     @classmethod
     def of(
         cls, distinct: np.ndarray, y: np.ndarray, weights: np.ndarray
-    ) -> tuple["Observations", np.ndarray]:
+    ) -> tuple[Observations, np.ndarray]:
         """Merge the rows that have the same distinct row and target; and each row's place."""
         columns = y.reshape(len(y), -1)
         repeats = np.bincount(distinct).max() > 1
@@ -98,7 +98,7 @@ class Observations:
         counts //= np.gcd.reduce(counts)
         return cls(distinct[starts], y[order[starts]], totals, counts), of_row
 
-    def only(self, kept: np.ndarray) -> "Observations":
+    def only(self, kept: np.ndarray) -> Observations:
         """Some of them."""
         return Observations(
             self.distinct[kept], self.y[kept], self.weights[kept], self.counts[kept]

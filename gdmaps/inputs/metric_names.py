@@ -12,7 +12,6 @@ SAME_NEIGHBOURS = {
     **dict.fromkeys(("l2", "minkowski", "sqeuclidean"), "euclidean"),
     **dict.fromkeys(("l1", "cityblock"), "manhattan"),
     "matching": "hamming",
-    "sokalmichener": "rogerstanimoto",
 }
 NAMED = tuple(sorted(("euclidean", "cosine", *MEASURED, *SAME_NEIGHBOURS)))
 OF_SHAPE = ("cosine", "correlation")  # blind to a row's size

@@ -33,7 +33,7 @@ class Landmarks:
     mix: Array
 
     @classmethod
-    def of(cls, distances: Array) -> "Landmarks":
+    def of(cls, distances: Array) -> Landmarks:
         """Check the fitted rows' own distances, and choose by values, whatever the rows' order."""
         _check_square(distances)
         n = len(distances)

@@ -71,11 +71,11 @@ class Projection:
         flat = sum_by(self.columns, values.reshape(-1, len(self.columns)).T, count)
         return flat.T.reshape(*values.shape[:-1], -1)
 
-    def then(self, matrix: Array) -> "Projection":
+    def then(self, matrix: Array) -> Projection:
         """This projection followed by a linear map."""
         return replace(self, basis=matrix if self.basis is None else self.basis @ matrix)
 
-    def narrowed(self, X: Matrix, most: int, rng: np.random.Generator) -> "Projection":
+    def narrowed(self, X: Matrix, most: int, rng: np.random.Generator) -> Projection:
         """This projection, cut to at most `most` principal components of X's image."""
         if self.width <= most:
             return self
@@ -91,7 +91,7 @@ class Joined:
     parts: tuple[Projection, ...]
 
     @classmethod
-    def of(cls, *parts: Projection | None) -> "Joined":
+    def of(cls, *parts: Projection | None) -> Joined:
         """Of those that give any."""
         return cls(tuple(part for part in parts if part is not None and part.width))
 

@@ -44,7 +44,7 @@ class Rows:
         plain: bool,
         roles: Roles,
         rng: np.random.Generator,
-    ) -> "Rows":
+    ) -> Rows:
         """Merge the copies among the rows in use, and choose the geometry from X alone."""
         kept = np.flatnonzero(used)
         X = X if used.all() else X[kept]

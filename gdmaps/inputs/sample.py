@@ -25,7 +25,7 @@ class Sample:
     worth: float
 
     @classmethod
-    def of(cls, matrix: Matrix, rows: Rows, weights: np.ndarray, kin: Kin) -> "Sample":
+    def of(cls, matrix: Matrix, rows: Rows, weights: np.ndarray, kin: Kin) -> Sample:
         """Each row as often as it is weighted. The choice goes by the values, and by no seed."""
         used, order = rows.distinct >= 0, _by_values(rows.X, to_host(rows.columns.spread > 0))
         totals = np.bincount(rows.distinct[used], weights[used])[order]
@@ -38,7 +38,7 @@ class Sample:
             worth *= len(np.unique(kin.families)) / len(kin.families)
         return cls(matrix[rows.source[distinct]], distinct, worth)
 
-    def head(self, count: int) -> "Sample":
+    def head(self, count: int) -> Sample:
         """Its first rows."""
         return Sample(self.matrix[:count], self.distinct[:count], min(self.worth, count))
 

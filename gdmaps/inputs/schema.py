@@ -19,7 +19,7 @@ from gdmaps.inputs.metric_names import PRECOMPUTED
 from gdmaps.inputs.metrics import Metric
 from gdmaps.inputs.precomputed import METRIC, Landmarks, as_distances
 from gdmaps.inputs.roles import Roles, columns_with_gaps, first_columns, with_flags
-from gdmaps.inputs.tables import TableEncoding, as_frame, is_table, named
+from gdmaps.inputs.tables import TableEncoding, as_frame, is_table
 
 MOSTLY_ZEROS = 1 / 8  # the share of other entries up to which distances are faster found sparse
 
@@ -58,7 +58,7 @@ class Schema:
     landmarks: Landmarks | None = None
 
     @classmethod
-    def fit(cls, X: Any, metric: str, hidden: bool, thin: bool) -> tuple["Schema", Matrix]:
+    def fit(cls, X: Any, metric: str, hidden: bool, thin: bool) -> tuple[Schema, Matrix]:
         """The schema of X, and X as checked numbers.
 
         hidden : whether to add flags and codes; thin : whether they may be made sparse
@@ -154,7 +154,7 @@ class Schema:
         if self.by_name:
             header.feature_names_in_ = self.feature_names
         try:
-            validate_data(header, named(X), skip_check_array=True, reset=False)
+            validate_data(header, X, skip_check_array=True, reset=False)
         except (TypeError, ValueError) as error:
             pairs = zip_longest(self.columns, X.columns) if self.by_name and is_table(X) else ()
             column = next((fitted or given for fitted, given in pairs if fitted != given), None)
@@ -234,7 +234,7 @@ def _is_by_name(X: Any) -> bool:
         return False
     header = Model()
     try:
-        validate_data(header, named(X), skip_check_array=True)
+        validate_data(header, X, skip_check_array=True)
     except (TypeError, ValueError) as error:
         raise InputError(str(error), parameter="X") from error
     return hasattr(header, "feature_names_in_")

@@ -23,15 +23,6 @@ def is_table(X: Any) -> bool:
     return _is_frame_of("pandas", X) or _is_frame_of("polars", X)
 
 
-def named(X: Any) -> Any:
-    """X, or for a Polars frame its header in pandas: older scikit-learn cannot read its names."""
-    if not _is_frame_of("polars", X):
-        return X
-    import pandas as pd
-
-    return pd.DataFrame(np.empty((1, X.width)), columns=X.columns)
-
-
 def as_frame(X: Any) -> Any:
     """A pandas frame of any two-dimensional rows."""
     import pandas as pd
@@ -64,7 +55,7 @@ class TableEncoding:
     left_out: dict[str, str]
 
     @classmethod
-    def fit(cls, frame: Any, as_labels: tuple[Any, ...] = ()) -> "TableEncoding":
+    def fit(cls, frame: Any, as_labels: tuple[Any, ...] = ()) -> TableEncoding:
         """Type the columns of a pandas or Polars frame, and choose those to use."""
         if 0 in frame.shape:
             raise InputError(f"The table is empty: its shape is {frame.shape}.", parameter="X")

@@ -69,11 +69,11 @@ class Target:
             return max(0.0, 1 - float(errors.sum() / squares.sum()))
         return max(0.0, 1 - float((errors[squares > 0] / squares[squares > 0]).mean()))
 
-    def without_rows(self) -> "Target":
+    def without_rows(self) -> Target:
         """Only what kind of target this is."""
         return replace(self, y=self.y[:0].copy())
 
-    def like(self, y: Any, unlabeled: Any) -> "Target":
+    def like(self, y: Any, unlabeled: Any) -> Target:
         """Other rows' labels, read as these were. An unknown class counts as no label."""
         labelled, known = labelled_values(y, len(y), unlabeled)
         if self.classes is None:
@@ -82,7 +82,7 @@ class Target:
         codes[self.classes[codes] != known[:, 0]] = -1
         return replace(self, y=_spread_over(labelled, codes, -1))
 
-    def as_numbers(self) -> "Target":
+    def as_numbers(self) -> Target:
         """Whole numbers, read as amounts."""
         assert self.classes is not None
         values = np.where(self.y >= 0, self.classes[self.y].astype(np.float64), np.nan)

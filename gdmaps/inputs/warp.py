@@ -53,15 +53,15 @@ class Warp:
         X = filled(X, self.fill)
         return (self(X + step) - self(X - step)) / (2 * step)
 
-    def of_columns(self, columns: Array) -> "Warp":
+    def of_columns(self, columns: Array) -> Warp:
         """The maps of these columns only."""
         return Warp(self.knots[columns], self.heights[columns], self.fill[columns])
 
-    def scaled(self, factors: Array) -> "Warp":
+    def scaled(self, factors: Array) -> Warp:
         """The same maps, each multiplied by its factor."""
         return replace(self, heights=self.heights * factors[:, None])
 
-    def with_rises(self, rises: Array) -> "Warp":
+    def with_rises(self, rises: Array) -> Warp:
         """The same knots with new rises between them, centred on the fill value."""
         xp = namespace(rises)
         heights = xp.concatenate([xp.zeros((len(rises), 1)), xp.cumsum(rises, axis=1)], axis=1)

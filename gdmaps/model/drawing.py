@@ -35,7 +35,7 @@ class Draw:
         owners: np.ndarray,
         sizes: np.ndarray,
         count: int,
-    ) -> "Draw":
+    ) -> Draw:
         """About `count` changes, more of them in the columns of greater `sizes`.
 
         values : (d, n) the sample, in deviations

@@ -66,7 +66,7 @@ class DiffusionMap(Embedding):
     spectrum: Spectrum
 
     @classmethod
-    def of(cls, kernel: Kernel, spectrum: Spectrum) -> "DiffusionMap":
+    def of(cls, kernel: Kernel, spectrum: Spectrum) -> DiffusionMap:
         """The map that a spectrum gives."""
         return cls(kernel, spectrum.coordinates, to_host(spectrum.eigenvalues), spectrum)
 
@@ -99,7 +99,7 @@ class Layout(Embedding):
         given: np.ndarray | None,
         tightness: float,
         rng: np.random.Generator,
-    ) -> "Layout":
+    ) -> Layout:
         """Descend from the spectrum's coordinates, or from those given for the input rows."""
         start = spectrum.coordinates
         if given is not None:

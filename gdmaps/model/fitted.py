@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, Generic, Self, TypeAlias, TypeVar
+from typing import Any, Self
 
 import numpy as np
 
@@ -21,12 +21,11 @@ from gdmaps.model.subspace import Subspace
 from gdmaps.model.timeline import Timeline
 from gdmaps.novelty.outside import Distant, Outside
 
-View = TypeVar("View", bound=Embedding | Subspace, covariant=True)
-Question: TypeAlias = Callable[["FittedModel[Any]", Matrix], Array]  # such as FittedModel.transform
+type Question = Callable[[FittedModel[Any], Matrix], Array]  # such as FittedModel.transform
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class FittedModel(Generic[View]):
+class FittedModel[View: Embedding | Subspace]:
     """Everything that a fit learned. A matrix is what `space.read` returns.
 
     predictor : None without a target

@@ -40,7 +40,7 @@ class Importances:
     @classmethod
     def of(
         cls, space: InputSpace, field: Field, sample: Sample, changes: int | None = None
-    ) -> "Importances":
+    ) -> Importances:
         """Over the sample's rows, from about so many changes; by default, what a fit can afford.
 
         Without skill the changes are noise, and the columns that vary share equally.

@@ -29,7 +29,7 @@ class Predictor:
     target: Target
     importances: Importances
 
-    def lean(self) -> "Predictor":
+    def lean(self) -> Predictor:
         """Without what only fitting needs."""
         return replace(self, field=self.field.lean())
 

@@ -38,7 +38,7 @@ class GraphSettings:
     layout: LayoutSettings | None
 
     @classmethod
-    def of(cls, given: Mapping[str, Any]) -> "GraphSettings":
+    def of(cls, given: Mapping[str, Any]) -> GraphSettings:
         """From parameters that have been checked."""
         kernel, bandwidth = KERNELS[given["kernel"]], given["bandwidth"]
         time = given.get("diffusion_time", "auto")
@@ -76,7 +76,7 @@ class Settings:
     under_metric: bool
 
     @classmethod
-    def of(cls, given: Mapping[str, Any]) -> "Settings":
+    def of(cls, given: Mapping[str, Any]) -> Settings:
         """Check the parameters of any of the estimators."""
         check_parameters(given)
         count, estimator = given["n_components"], given["gradient_estimator"]

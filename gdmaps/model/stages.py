@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -37,7 +37,7 @@ from gdmaps.model.subspace import Subspace
 from gdmaps.model.timeline import Timeline
 from gdmaps.novelty.calibration import calibrate
 
-FitCells: TypeAlias = Callable[[Residuals, Input], Local]
+type FitCells = Callable[[Residuals, Input], Local]
 
 
 class Streams(NamedTuple):

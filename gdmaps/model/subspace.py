@@ -35,7 +35,7 @@ class Subspace:
     under_metric: bool
 
     @classmethod
-    def fit(cls, predictor: Predictor, rows: Rows, data: Input, settings: Settings) -> "Subspace":
+    def fit(cls, predictor: Predictor, rows: Rows, data: Input, settings: Settings) -> Subspace:
         """Average G over the first distinct rows, which are a random sample."""
         d, used = data.schema.shown, rows.distinct >= 0
         outputs = min(predictor.target.width, MOST_CLASSES)
@@ -49,7 +49,7 @@ class Subspace:
     @classmethod
     def of(
         cls, root: Array, space: InputSpace, sample: Matrix, weights: Array, settings: Settings
-    ) -> "Subspace":
+    ) -> Subspace:
         """From a factor of G per deviation, and some rows with weights that sum to 1."""
         d = space.schema.shown
         values, vectors = eigenpairs(root, space.spread[:d], settings.n_components or 1)

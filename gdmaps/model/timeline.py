@@ -36,7 +36,7 @@ class Timeline:
     values: Array
 
     @classmethod
-    def of(cls, data: Input, rows: Rows, record: Record, predictor: Predictor) -> "Timeline | None":
+    def of(cls, data: Input, rows: Rows, record: Record, predictor: Predictor) -> Timeline | None:
         """None unless a date matters."""
         if (table := data.schema.table) is None or not predictor.field.verdict.predictable:
             return None

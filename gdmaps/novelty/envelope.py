@@ -1,6 +1,7 @@
 """What a sample of the rows spans, and the ways in which another row can leave that."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -27,7 +28,7 @@ class Discarded:
     gram: Array
 
     @classmethod
-    def of(cls, h: Matrix, basis: Array, varies: Array) -> "Discarded":
+    def of(cls, h: Matrix, basis: Array, varies: Array) -> Discarded:
         """From a sample. Columns that do not vary in it are left to `Envelope`."""
         xp, each = namespace(basis), namespace(basis).full(h.shape[0], 1 / h.shape[0], h.dtype)
         mean, scores = (each @ h).astype(np.float64), h @ basis.astype(h.dtype)
@@ -68,7 +69,7 @@ class Envelope:
     discarded: Discarded | None
 
     @classmethod
-    def of(cls, X: Matrix, h: Matrix, warp: Warp, basis: Array | None, roles: Roles) -> "Envelope":
+    def of(cls, X: Matrix, h: Matrix, warp: Warp, basis: Array | None, roles: Roles) -> Envelope:
         """From some rows X, with h = warp(X), and the basis of their leading components."""
         xp, n, (low, high) = namespace(X), X.shape[0], extremes(X)
         gaps = np.bincount(to_host(gaps_in(X)[1]), minlength=X.shape[1])
@@ -111,8 +112,8 @@ class Envelope:
 
 
 def _squared_lengths(h: Matrix, warp: Warp) -> Array:
-    h = h if is_sparse(h) else h - warp.origin()  # a sparse h is measured from there already
-    return (h * h).sum(axis=1)
+    rows: Any = h if is_sparse(h) else h - warp.origin()  # a sparse h is measured from there
+    return (rows * rows).sum(axis=1)
 
 
 def _outside(X: Matrix, low: Array, high: Array) -> tuple[Array, Array, Array]:

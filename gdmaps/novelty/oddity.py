@@ -29,7 +29,7 @@ class Oddity:
     heights: Array
 
     @classmethod
-    def of(cls, field: Field) -> "Oddity | None":
+    def of(cls, field: Field) -> Oddity | None:
         """None if the field is no better than chance, so that its values mean nothing."""
         xp, labelled = namespace(field.held_out), to_host(field.labelled).nonzero()[0]
         if field.trust < 1 or len(labelled) < 4 * NEAR_VALUES:

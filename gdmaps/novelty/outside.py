@@ -109,7 +109,7 @@ class Outside:
         p[far] = capped(p[far], self.prior, belief[far])
         return p
 
-    def blind_to_gaps(self) -> "Outside":
+    def blind_to_gaps(self) -> Outside:
         """For rows whose gaps are columns that were not measured, and say nothing of the row."""
         envelope = replace(self.signs.envelope, gaps=0 * self.signs.envelope.gaps)
         return replace(self, signs=replace(self.signs, envelope=envelope))

@@ -104,7 +104,7 @@ def _columns(model: dict[str, Any]) -> Entries:
         **_pick(model, "scaled=scaled_ spread=_spread left_out=left_out_"),
         names=table["columns"] if table else schema["names"],
         by_name="feature_names_in_" in model,
-        types=table and list(map(_column_type, table["kinds"], table["labels"])),
+        types=table and list(map(_column_type, table["kinds"], table["labels"], strict=True)),
         one_hot=table and table["labels"],
         gaps=None,
         flagged=[],

@@ -57,7 +57,7 @@ class Readings:
     both: tuple[np.ndarray, ...]
 
     @classmethod
-    def of(cls, name: Any, text: pa.Array, read: ColumnType, new: bool) -> "Readings":
+    def of(cls, name: Any, text: pa.Array, read: ColumnType, new: bool) -> Readings:
         """Read as one kind, with NaN where a row does not fit."""
         if read.kind == "number" and read.unit not in SCALES and (plain := read_plain(text)):
             return cls(name, text, read, plain)
