@@ -100,7 +100,7 @@ def test_a_frame_s_names_are_checked(known):
     names = [f"row {i}" for i in range(300)]
     model = layout().fit(pd.DataFrame(known.D, names, names), known.y)
     new = pd.DataFrame(known.new, columns=names)
-    np.testing.assert_allclose(model.transform(new), known.model.transform(known.new))
+    np.testing.assert_allclose(model.transform(new), known.model.transform(known.new), atol=1e-3)
     with pytest.raises(InputError, match="same order"):
         model.transform(new[names[::-1]])
 

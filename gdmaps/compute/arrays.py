@@ -40,7 +40,7 @@ class Namespace:
     abs, arcsinh, clip, copysign, divide = np.abs, np.arcsinh, np.clip, np.copysign, np.divide
     exp, isnan, maximum, minimum, negative = np.exp, np.isnan, np.maximum, np.minimum, np.negative
     log1p, nan_to_num, sign, sqrt, tanh = np.log1p, np.nan_to_num, np.sign, np.sqrt, np.tanh
-    cos, sin = np.cos, np.sin
+    cos, fmax, packbits, sin = np.cos, np.fmax, np.packbits, np.sin
     bincount, cumsum, diff, einsum, outer = np.bincount, np.cumsum, np.diff, np.einsum, np.outer
     median, nanmax, nanmin, nansum, ptp = np.median, np.nanmax, np.nanmin, np.nansum, np.ptp
     argpartition, argsort, flatnonzero = np.argpartition, np.argsort, np.flatnonzero

@@ -72,6 +72,9 @@ class Backend(Protocol):
         whether either is a gap. "largest" is the greatest |x - y|. Both are dense, or both sparse.
         """
 
+    def shared_bits(self, a: Array, b: Array, index: Array, out: Array) -> None:
+        """The same sum of x y, for rows of bits that are packed into 64-bit words."""
+
     def trapezoid_rises(
         self, a: Array, at_a: Array, b: Array, at_b: Array, index: Array, out: Array
     ) -> None:

@@ -28,7 +28,7 @@ TILE_ROWS = 320
 SCREEN_SLACK = 1e-5  # relative error allowed for in a float32 matrix product
 EDGE_BATCH = 64
 
-fold_pairs = cpu_pairs.fold_pairs
+fold_pairs, shared_bits = cpu_pairs.fold_pairs, cpu_pairs.shared_bits
 
 
 def block_elements() -> int:

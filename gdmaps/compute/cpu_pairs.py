@@ -1,4 +1,4 @@
-"""The CPU's `Backend.fold_pairs`, compiled for one term at a time so that it is vectorised."""
+"""The CPU's sums over pairs of rows, compiled for one term at a time so as to be vectorised."""
 
 from collections.abc import Callable
 from functools import cache
@@ -6,6 +6,7 @@ from typing import Any
 
 import numba
 import numpy as np
+from numba.extending import intrinsic
 
 from gdmaps.compute.arrays import Array, Matrix, is_sparse
 from gdmaps.compute.backend import TERMS, Term
@@ -20,6 +21,23 @@ def fold_pairs(term: Term, a: Matrix, b: Matrix, index: Array, out: Array) -> No
         _sparse(TERMS.index(term))(*rows, np.zeros(a.shape[1]), index, out)
     else:
         _dense(TERMS.index(term))(a, b, index, out)
+
+
+@intrinsic
+def _ones(context: Any, word: Any) -> Any:
+    """How many bits are set, by the processor's own instruction."""
+    return word(word), lambda context, builder, signature, given: builder.ctpop(given[0])
+
+
+@compiled
+def shared_bits(a: Array, b: Array, index: Array, out: Array) -> None:
+    for i in range(index.shape[0]):
+        for e in range(index.shape[1]):
+            j, total = index[i, e], np.uint64(0)
+            if j >= 0:
+                for c in range(a.shape[1]):
+                    total += _ones(a[i, c] & b[j, c])  # type: ignore[call-arg]
+            out[i, e] = total
 
 
 @numba.njit(inline="always")

@@ -126,6 +126,11 @@ def fold_pairs(term: Term, a: Matrix, b: Matrix, index: Array, out: Array) -> No
     _launch("fold_pairs", (a, b, TERMS.index(term)), 32 * out.size, *sizes, a, b, index, out)
 
 
+def shared_bits(a: Array, b: Array, index: Array, out: Array) -> None:
+    sizes = (out.size, out.shape[1], a.shape[1])
+    _launch("shared_bits", (index,), out.size, *sizes, a, b, index, out)
+
+
 def trapezoid_rises(a: Array, at_a: Array, b: Array, at_b: Array, index: Array, out: Array) -> None:
     sizes = (out.size, out.shape[1], *at_a.shape[1:])
     _launch("trapezoid_rises", (a,), out.size, *sizes, a, at_a, b, at_b, index, out)

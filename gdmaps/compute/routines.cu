@@ -130,6 +130,17 @@ __global__ void fold_pairs(Size pairs, Size k, Size d, const A* a, const B* b, c
     if (threadIdx.x % 32 == 0) out[e] = total;
 }
 
+template <typename I>
+__global__ void shared_bits(Size pairs, Size k, Size words, const unsigned long long* a,
+                            const unsigned long long* b, const I* index, double* out) {
+    Size e = thread_id();
+    if (e >= pairs) return;
+    int total = 0;
+    for (Size c = 0; c < words && index[e] >= 0; c++)
+        total += __popcll(a[e / k * words + c] & b[index[e] * words + c]);
+    out[e] = total;
+}
+
 template <typename T>
 __global__ void trapezoid_rises(Size edges, Size k, Size outputs, Size d, const T* a, const T* at_a,
                                 const T* b, const T* at_b, const int* index, double* out) {

@@ -10,9 +10,10 @@ import numpy as np
 from gdmaps.compute.arrays import Array, Matrix, Sparse
 from gdmaps.compute.device import map_rows, namespace
 from gdmaps.errors import InputError, Parameter
+from gdmaps.graph.frame import Frame
 from gdmaps.graph.neighbors import NeighborIndex
-from gdmaps.graph.ruler import Frame, Lookup, Measure, Ruler
-from gdmaps.graph.walking import BEAM, among_all, by_descent, walked
+from gdmaps.graph.ruler import Lookup, Measure, Ruler
+from gdmaps.graph.walking import among_all, by_descent, walked
 from gdmaps.graph.weights import edge_squares
 from gdmaps.inputs.rows import Rows
 
@@ -20,6 +21,7 @@ PROBES = 256  # rows whose neighbours are found exactly, whatever the search
 PROBED_NEIGHBOURS = 10
 # All pairs are compared up to so many rows, or so many nanoseconds.
 ALWAYS_EXACT, EXACT_WORK, PAIR_WORK = 1500, 3e9, 25
+START, OWN_START = 4, 2  # how many times k vertices a new row's walk starts from; a vertex's
 LEAST_RISE = 0.05  # of the squared distance to the last neighbour, where all the neighbours tie
 
 
@@ -83,7 +85,7 @@ class Gauge:
         n, cost = len(self.values), self._cost(own, self.values)
         if self.exact:
             return among_all(cost, namespace(self.values).arange(n), n, k, True)[0]
-        return by_descent(cost, index.own_neighbors(min(BEAM * k, n - 1), probes=4)[0], k)
+        return by_descent(cost, index.own_neighbors(min(OWN_START * k, n - 1), probes=4)[0], k)
 
     def query(
         self, measure: Measure, points: Array, index: NeighborIndex, graph: Sparse, k: int
@@ -93,7 +95,7 @@ class Gauge:
         cost = self._cost(measure, xp.ascontiguousarray(points[:, points.shape[1] - count :]))
         if self.exact:
             return among_all(cost, xp.arange(len(points)), n, k, False)[0]
-        start = index.query(points, min(2 * BEAM * k, n))[0]
+        start = index.query(points, min(START * k, n))[0]
         return xp.ascontiguousarray(walked(cost, start, graph, k, False)[:, :k])
 
     def squares(self, measure: Measure, lists: Array) -> Array:

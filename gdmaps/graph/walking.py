@@ -6,11 +6,14 @@ A row's answer depends on neither the other rows of its batch nor the thread cou
 import numpy as np
 
 from gdmaps.compute.arrays import Array, Sparse
-from gdmaps.compute.device import backend, map_rows, namespace
+from gdmaps.compute.device import backend, blocks, map_rows, namespace
+from gdmaps.compute.threads import run_all
 from gdmaps.graph.ruler import Measure
 from gdmaps.graph.weights import either_end
 
-BEAM = 2  # how many times k vertices a walk keeps in hand
+# How many times k vertices a walk keeps in hand. A new row walks once and a vertex in every pass,
+# and with these both find the same share of their neighbours.
+BEAM, OWN_BEAM = 3.0, 1.5
 STRIDE = 4  # of those, how many it leaves from in one step
 FAN = 2  # along at most so many times k edges each
 MOST_PASSES, SETTLED = 8, 0.05  # the share of the neighbours that the last pass may replace
@@ -49,11 +52,13 @@ def by_descent(cost: Measure, start: Array, k: int) -> Array:
 
 def walked(cost: Measure, start: Array, graph: Sparse | None, k: int, own: bool) -> Array:
     """The cheapest vertices in hand, in order, once a best-first walk has left from each."""
-    xp, width = namespace(start), min(BEAM * k, start.shape[1])
+    xp, width = namespace(start), min(int((OWN_BEAM if own else BEAM) * k), start.shape[1])
+    # Rows that share a neighbour go together, and find each other's vertices in the cache.
+    order = xp.argsort(start[:, :k].min(axis=1), kind="stable")
+    result = xp.empty((len(start), width), np.int32)
 
-    def block(part: slice) -> Array:
-        rows, ids = xp.arange(part.start, part.stop), xp.ascontiguousarray(start[part])
-        result = xp.empty((len(rows), width), np.int32)
+    def block(part: slice) -> None:
+        ids = start[rows := order[part]]
         ids, costs, fresh = _cheapest(width, ids, cost(rows, ids), xp.ones(ids.shape, bool))
         # A vertex's own edges include those from the vertices that list it.
         leaving = rows[:, None] if own else xp.full((len(rows), 1), -1)
@@ -63,14 +68,15 @@ def walked(cost: Measure, start: Array, graph: Sparse | None, k: int, own: bool)
             merged = zip((ids, costs, fresh), (found, more, found >= 0), strict=True)
             ids, costs, fresh = _cheapest(width, *(xp.concatenate(p, axis=1) for p in merged))
             done = ~fresh.any(axis=1)
-            result[rows[done] - part.start] = ids[done]
+            result[rows[done]] = ids[done]
             rows, ids, costs, fresh = (each[~done] for each in (rows, ids, costs, fresh))
             first = xp.argsort(~fresh, axis=1, kind="stable")[:, :STRIDE]
             leaving = xp.take_along_axis(xp.where(fresh, ids, -1), first, axis=1)
             fresh &= xp.cumsum(fresh, axis=1) > STRIDE
-        return ids if graph is None else result
+        result[rows] = ids
 
-    return map_rows(block, start, 8 * STRIDE * FAN * k)
+    run_all(block, blocks(start, len(start), 8 * STRIDE * FAN * k))
+    return result
 
 
 def _cheapest(count: int, ids: Array, costs: Array, fresh: Array) -> tuple[Array, Array, Array]:

@@ -17,12 +17,11 @@ MOST_DENSE_COLUMNS = 2048  # of a sparse X, for the parts that work in X's own c
 LARGEST = 1e150  # squares of anything larger overflow
 
 
-def as_matrix(
-    X: Any, names: tuple[str, ...] | None, least_rows: int, thin: float | None = None
-) -> Matrix:
+def as_matrix(X: Any, names: tuple[str, ...] | None, least_rows: int, thin: float = 0.0) -> Matrix:
     """X as float32 or float64. NaN marks a missing entry; the caller's data is never written to.
 
-    thin : the share of non-zero entries up to which a wide dense X in main memory is made sparse
+    thin : the share of non-zero entries up to which a wide dense X in main memory is made sparse.
+        If it has more, and they are bytes of 0 and 1, they stay so.
     """
     if np.ma.is_masked(X):
         with blaming("X"):
@@ -44,9 +43,12 @@ def as_matrix(
         )
     small = X.dtype.itemsize <= 2 or X.dtype == np.float32
     dtype, wide = np.float32 if small else np.float64, X.shape[1] > NARROW
-    if thin and wide and isinstance(X, np.ndarray) and np.count_nonzero(X) <= thin * X.size:
-        parts = parallel(lambda r: sp.csr_array(X[r].astype(dtype)), blocks(X, *X.shape))
-        X = sp.vstack(list(parts), format="csr")
+    if thin and wide and isinstance(X, np.ndarray):
+        if np.count_nonzero(X) <= thin * X.size:
+            parts = parallel(lambda r: sp.csr_array(X[r].astype(dtype)), blocks(X, *X.shape))
+            X = sp.vstack(list(parts), format="csr")
+        elif X.dtype.itemsize == 1 and are_bits(X):
+            return X.view(np.int8)
     X = X.astype(dtype, copy=False)
     if is_sparse(X):
         X = sp.csr_array(X)
@@ -83,6 +85,13 @@ def _refuse_infinity(X: Matrix, names: tuple[str, ...] | None) -> None:
         ". Replace it with a number, or with NaN to mark the entry as missing.",
         parameter="X",
     )
+
+
+def are_bits(X: Matrix) -> bool:
+    """Whether every entry is 0 or 1."""
+    values = X.data[:, None] if is_sparse(X) else X
+    parts = (values[rows] for rows in blocks(values, *values.shape))
+    return all(((part == 0) | (part == 1)).all() for part in parts)
 
 
 def refuse_wide_sparse(X: Matrix, asker: Parameter) -> None:

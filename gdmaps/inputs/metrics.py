@@ -9,8 +9,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from gdmaps.compute.arrays import Array, Matrix, is_sparse
-from gdmaps.compute.device import blocks, dense, map_rows, namespace
+from gdmaps.compute.device import dense, map_rows, namespace
 from gdmaps.errors import InputError, Parameter, Row
+from gdmaps.inputs.matrix import are_bits
 from gdmaps.inputs.metric_names import BOOLEAN, MEASURED, OF_SHAPE, PRECOMPUTED
 from gdmaps.inputs.roles import first_columns
 
@@ -65,13 +66,13 @@ class Metric:
             return self._shapes(matrix, shown)
         matrix = self.presences(matrix, shown)
         # A byte for each, since fingerprints come by the hundred thousand.
-        if self.measured and not is_sparse(matrix) and _are_bits(matrix):
-            return matrix.astype(np.int8)
+        if self.measured and not is_sparse(matrix) and are_bits(matrix):
+            return matrix.astype(np.int8, copy=False)
         return matrix
 
     def presences(self, matrix: Matrix, shown: int) -> Matrix:
         """Under a boolean metric, 1 for each of those entries that is neither 0 nor missing."""
-        if self.name not in BOOLEAN or _are_bits(matrix):
+        if self.name not in BOOLEAN or are_bits(matrix):
             return matrix
         if is_sparse(matrix):
             data = np.where(matrix.indices < shown, np.abs(np.sign(matrix.data)), matrix.data)
@@ -107,12 +108,12 @@ class Metric:
             )
             data = X.data / np.where(X.indices < shown, lengths, 1)
             return sp.csr_array((data.astype(X.dtype), X.indices, X.indptr), X.shape)
-        xp = namespace(X)
+        xp, dtype = namespace(X), np.result_type(X.dtype, np.float32)
 
         def block(rows: slice) -> Array:
             level, length = self._level_and_length(X[rows, :shown])
             shapes = (X[rows] - level if self._centres else X[rows]) / length
-            return xp.where(xp.arange(X.shape[1]) < shown, shapes, X[rows]).astype(X.dtype)
+            return xp.where(xp.arange(X.shape[1]) < shown, shapes, X[rows]).astype(dtype)
 
         return map_rows(block, X, X.shape[1])
 
@@ -136,9 +137,3 @@ class Metric:
             values -= np.repeat(level, np.diff(X.indptr)) if is_sparse(X) else level
         squares = summed(xp.where(known, values * values, 0)) + zeros * level**2
         return level, xp.sqrt(xp.where(squares > 1e-24 * level**2, squares, 1))
-
-
-def _are_bits(X: Matrix) -> bool:
-    values = X.data[:, None] if is_sparse(X) else X
-    parts = (values[rows] for rows in blocks(values, *values.shape))
-    return all(((part == 0) | (part == 1)).all() for part in parts)

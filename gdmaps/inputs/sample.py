@@ -36,7 +36,8 @@ class Sample:
         worth = min(size, float(weights.sum() ** 2 / (weights @ weights)))
         if kin.families is not None:
             worth *= len(np.unique(kin.families)) / len(kin.families)
-        return cls(matrix[rows.source[distinct]], distinct, worth)
+        kept = matrix[rows.source[distinct]].astype(np.result_type(matrix.dtype, np.float32))
+        return cls(kept, distinct, worth)
 
     def head(self, count: int) -> Sample:
         """Its first rows."""

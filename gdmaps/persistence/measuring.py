@@ -7,8 +7,9 @@ import scipy.sparse as sp
 
 from gdmaps.compute.arrays import Matrix, is_sparse
 from gdmaps.errors import InputError
+from gdmaps.graph.frame import Frame
 from gdmaps.graph.gauge import Gauge
-from gdmaps.graph.ruler import Frame, Lookup, Ruler
+from gdmaps.graph.ruler import Lookup, Ruler
 from gdmaps.inputs.metric_names import MEASURED, PRECOMPUTED
 from gdmaps.inputs.metrics import Metric
 from gdmaps.inputs.precomputed import Landmarks
