@@ -73,6 +73,14 @@ def test_sparse_distances_are_scikit_learn_s_in_either_container(name, signs):
             np.testing.assert_allclose(measured(model, new), wanted, 1e-6, 1e-7)
 
 
+@pytest.mark.parametrize("name", ["manhattan", "chebyshev", "hamming", "braycurtis", "canberra"])
+def test_rows_kept_as_bytes_are_compared_with_any_new_ones(name, device):
+    X = counts(150)[0] * 4
+    model = GradientDiffusionMap(2, metric=name, device=device).fit(X[:120])
+    for new in (X[120:], X[120:] + 0.5 * (name != "hamming"), X[120:] * 256, -X[120:]):
+        np.testing.assert_allclose(measured(model, new), expected(name, new, X[:120]), 1e-6)
+
+
 def test_haversine_goes_round_the_globe(device):
     r = np.random.default_rng(0)
     X = np.c_[r.uniform(-1.5, 1.5, 200), r.uniform(-np.pi, np.pi, 200)]

@@ -19,8 +19,12 @@ def fold_pairs(term: Term, a: Matrix, b: Matrix, index: Array, out: Array) -> No
     if is_sparse(a) and is_sparse(b):
         rows = [(each.indptr, each.indices, each.data) for each in (a, b)]
         _sparse(TERMS.index(term))(*rows, np.zeros(a.shape[1]), index, out)
+        return
+    whole = b.dtype == np.uint8 and term in ("absolute", "unequal", "largest")
+    if whole and ((rounded := a.astype(np.uint8)) == a).all():
+        _dense(TERMS.index(term), "int32")(rounded, b, index, out)  # the same sums, faster
     else:
-        _dense(TERMS.index(term))(a, b, index, out)
+        _dense(TERMS.index(term), a.dtype.name)(a, b, index, out)
 
 
 @intrinsic
@@ -52,21 +56,22 @@ def _term(term: int, x: Any, y: Any, zero: Any, one: Any) -> Any:
         return one if x != y else zero
     if term == MISSING:
         return zero if x == x and y == y else one
-    return abs(x - y)
+    return abs(type(x)(x - y))
 
 
 @cache
-def _dense(term: int) -> Callable[..., None]:
+def _dense(term: int, summed_as: str) -> Callable[..., None]:
+    number = np.dtype(summed_as).type
+
     def fold(a: Array, b: Array, index: Array, out: Array) -> None:
-        number = a.dtype.type
         zero, one = number(0), number(1)
         for i in range(index.shape[0]):
             for e in range(index.shape[1]):
                 j, total = index[i, e], zero
                 if j >= 0:
                     for c in range(a.shape[1]):
-                        found = _term(term, a[i, c], number(b[j, c]), zero, one)
-                        total = max(total, found) if term == LARGEST else total + found
+                        found = number(_term(term, number(a[i, c]), number(b[j, c]), zero, one))
+                        total = number(max(total, found) if term == LARGEST else total + found)
                 out[i, e] = total
 
     return compiled(fold)

@@ -28,7 +28,7 @@ if not xp.cuda.is_available():
 BATCH_ROWS = 2**18
 TILE_ROWS = 256
 THREADS = 256
-C_TYPES = {"f": "float", "d": "double", "i": "int", "b": "signed char"}
+C_TYPES = {"f": "float", "d": "double", "i": "int", "B": "unsigned char"}
 
 
 def _free_bytes() -> int:

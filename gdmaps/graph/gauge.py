@@ -3,7 +3,7 @@
 The lifted points still give the target's part of a cost, and tell a walk where to start.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -21,7 +21,7 @@ PROBES = 256  # rows whose neighbours are found exactly, whatever the search
 PROBED_NEIGHBOURS = 10
 # All pairs are compared up to so many rows, or so many nanoseconds.
 ALWAYS_EXACT, EXACT_WORK, PAIR_WORK = 1500, 3e9, 25
-START, OWN_START = 4, 2  # how many times k vertices a new row's walk starts from; a vertex's
+START, START_LISTS = 3, 6  # a walk starts from so many times k near points, of so many lists
 LEAST_RISE = 0.05  # of the squared distance to the last neighbour, where all the neighbours tie
 
 
@@ -48,6 +48,7 @@ class Gauge:
     """A cost is `stretch` times a squared distance, plus the squared change in lifted value.
 
     exact : whether every vertex is compared
+    walks : if not, whether to look beyond the nearest points
     nearest : the first distinct rows' nearest ones, without regard to the target
     values : the vertices' lifted values; none without a target
     """
@@ -55,6 +56,7 @@ class Gauge:
     ruler: Ruler | Lookup
     stretch: float
     exact: bool
+    walks: bool
     nearest: Array
     values: Array
 
@@ -78,14 +80,16 @@ class Gauge:
             search == "auto" and (n <= ALWAYS_EXACT or work <= EXACT_WORK)
         )
         stretch = rises[0] / rises[1] if rises[1] else 1.0
-        return cls(ruler, stretch, exact, nearest[:, :PROBED_NEIGHBOURS].copy(), values), own
+        return cls(ruler, stretch, exact, True, nearest[:, :PROBED_NEIGHBOURS].copy(), values), own
 
-    def own_neighbors(self, own: Measure, index: NeighborIndex, k: int) -> Array:
-        """The k neighbours of each vertex, whose lifted points are indexed."""
+    def with_neighbors(self, own: Measure, index: NeighborIndex, k: int) -> tuple[Gauge, Array]:
+        """This, knowing whether to walk; and the k neighbours of each indexed vertex."""
         n, cost = len(self.values), self._cost(own, self.values)
         if self.exact:
-            return among_all(cost, namespace(self.values).arange(n), n, k, True)[0]
-        return by_descent(cost, index.own_neighbors(min(OWN_START * k, n - 1), probes=4)[0], k)
+            return self, among_all(cost, namespace(self.values).arange(n), n, k, True)[0]
+        start = index.own_neighbors(min(START * k, n - 1), probes=START_LISTS)[0]
+        lists, walks = by_descent(cost, start, k)
+        return replace(self, walks=walks), lists
 
     def query(
         self, measure: Measure, points: Array, index: NeighborIndex, graph: Sparse, k: int
@@ -95,8 +99,10 @@ class Gauge:
         cost = self._cost(measure, xp.ascontiguousarray(points[:, points.shape[1] - count :]))
         if self.exact:
             return among_all(cost, xp.arange(len(points)), n, k, False)[0]
-        start = index.query(points, min(START * k, n))[0]
-        return xp.ascontiguousarray(walked(cost, start, graph, k, False)[:, :k])
+        start = index.query(points, min(START * k, n), probes=START_LISTS)[0]
+        return xp.ascontiguousarray(
+            walked(cost, start, graph if self.walks else None, k, False)[:, :k]
+        )
 
     def squares(self, measure: Measure, lists: Array) -> Array:
         """The stretched squared distances to listed neighbours."""

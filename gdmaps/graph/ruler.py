@@ -9,7 +9,7 @@ import scipy.sparse as sp
 
 from gdmaps.compute.arrays import Array, Matrix, is_sparse
 from gdmaps.compute.backend import Term
-from gdmaps.compute.device import backend, dense, map_rows, namespace
+from gdmaps.compute.device import backend, blocks, dense, map_rows, namespace
 from gdmaps.graph.frame import Frame
 from gdmaps.inputs.metric_names import BOOLEAN
 from gdmaps.inputs.roles import widened
@@ -46,7 +46,7 @@ class Ruler:
     @classmethod
     def of(cls, frame: Frame, rows: Matrix) -> Ruler:
         """Over rows that are in the frame already."""
-        rows = rows if is_sparse(rows) else namespace(rows).ascontiguousarray(rows)
+        rows = rows if is_sparse(rows) else _compact(rows)
         packs = frame.name in BOOLEAN and rows.shape[1] <= 128 * entries_per_row(rows)
         return cls(frame, rows, _totals(rows), _packed(rows) if packs else None)
 
@@ -121,6 +121,15 @@ def _of_counts(name: str, both: Array, mine: Array, theirs: Array, d: int) -> Ar
     if name == "rogerstanimoto":
         return 2 * differ / (d + differ)
     return differ / (differ + both * {"jaccard": 1, "dice": 2, "sokalsneath": 0.5}[name])
+
+
+@np.errstate(invalid="ignore")
+def _compact(rows: Array) -> Array:
+    """Contiguous, and as bytes if they are pixels, bits or small counts."""
+    parts = (rows[part] for part in blocks(rows, *rows.shape))
+    if all((part.astype(np.uint8) == part).all() for part in parts):
+        rows = rows.view(np.uint8) if rows.itemsize == 1 else rows.astype(np.uint8)
+    return namespace(rows).ascontiguousarray(rows)
 
 
 def _totals(X: Matrix) -> Array:

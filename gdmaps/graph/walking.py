@@ -16,7 +16,8 @@ from gdmaps.graph.weights import either_end
 BEAM, OWN_BEAM = 3.0, 1.5
 STRIDE = 4  # of those, how many it leaves from in one step
 FAN = 2  # along at most so many times k edges each
-MOST_PASSES, SETTLED = 8, 0.05  # the share of the neighbours that the last pass may replace
+MOST_PASSES = 8
+TRIED, SETTLED = 256, 0.03  # a pass is made if it replaces this share of so many rows' neighbours
 
 
 def among_all(cost: Measure, rows: Array, n: int, k: int, own: bool) -> tuple[Array, Array]:
@@ -36,18 +37,21 @@ def among_all(cost: Measure, rows: Array, n: int, k: int, own: bool) -> tuple[Ar
     return index, map_rows(block, rows, 8 * n)
 
 
-def by_descent(cost: Measure, start: Array, k: int) -> Array:
+def by_descent(cost: Measure, start: Array, k: int) -> tuple[Array, bool]:
     """Each vertex's k neighbours, by walks on the graph of the best so far (Dong et al., 2011).
 
-    start : (n, at least k) other vertices, each listed once
+    start : (n, at least k) other vertices, each listed once. The flag is False if it held the
+        neighbours already.
     """
-    xp, lists = namespace(start), walked(cost, start, None, k, True)
-    for _ in range(MOST_PASSES):
-        before = xp.ascontiguousarray(lists[:, :k])
-        lists = walked(cost, lists, either_end(before, xp.ones(before.shape, np.float32)), k, True)
-        if (lists[:4096, :k, None] == before[:4096, None]).any(axis=2).mean() > 1 - SETTLED:
+    xp, lists, passes = namespace(start), walked(cost, start, None, k, True), 0
+    while passes < MOST_PASSES:
+        best = xp.ascontiguousarray(lists[:, :k])
+        graph = either_end(best, xp.ones(best.shape, np.float32))
+        tried = walked(cost, lists[:TRIED], graph, k, True)[:, :k, None]
+        if (tried == best[:TRIED, None]).any(axis=2).mean() > 1 - SETTLED:
             break
-    return xp.ascontiguousarray(lists[:, :k])
+        lists, passes = walked(cost, lists, graph, k, True), passes + 1
+    return xp.ascontiguousarray(lists[:, :k]), passes > 0
 
 
 def walked(cost: Measure, start: Array, graph: Sparse | None, k: int, own: bool) -> Array:

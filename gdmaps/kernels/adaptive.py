@@ -118,7 +118,7 @@ class AdaptiveKernel(Kernel):
             if gauge is None or own is None or request.neighbors is not None:
                 lists = request.neighbor_lists(index, k, vertices, source, rng)
             else:
-                lists = gauge.own_neighbors(own, index, k)
+                gauge, lists = gauge.with_neighbors(own, index, k)
         with stage("weights"):
             ends = None if field is None or z is None else _fitted_ends(field, z, f)
             rule, rises = AdaptiveRule(index, k, lift, ends, gauge), None

@@ -314,6 +314,7 @@ PARTS: dict[str, tuple[str, dict[str, Entry]]] = {
     "gauge": ("For the map and the layout, under any metric but Euclidean and cosine.", {
         "stretch": _value("number", "Multiplies a squared distance"),
         "exact": _value("boolean", "Whether a new row is compared with every vertex"),
+        "walks": _value("boolean", "If not, whether it looks beyond the nearest points"),
         "nearest": _indices("probes near", "m", "The first distinct rows' nearest ones"),
     }),
     "ruler": ("With `gauge`, under a metric by name: the distinct rows, as they are compared.", {

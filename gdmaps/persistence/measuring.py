@@ -57,7 +57,8 @@ def gauge_entries(gauge: Gauge | None) -> Entries:
     """Those of a graph."""
     if gauge is None:
         return {}
-    entries = part("gauge", stretch=gauge.stretch, exact=gauge.exact, nearest=gauge.nearest)
+    entries = part("gauge", stretch=gauge.stretch, exact=gauge.exact, walks=gauge.walks)
+    entries["gauge/nearest"] = gauge.nearest
     if isinstance(ruler := gauge.ruler, Lookup):
         return entries | part("landmarks", source=ruler.source)
     steps = {name: value for name, value in vars(ruler.frame).items() if name != "name"}
@@ -75,5 +76,5 @@ def gauge_of(saved: Saved, values: np.ndarray) -> Gauge | None:
         frame = Frame(metric.name, *saved.take("ruler", "fill factors owners mix"))
         width = frame(saved["geometry/fill"][None]).shape[1]
         ruler = Ruler.of(frame, matrix_of(saved, "ruler", (len(values), width)))
-    stretch, exact, nearest = saved.take("gauge", "stretch exact nearest")
-    return Gauge(ruler, stretch, exact, nearest, np.ascontiguousarray(values))
+    stretch, exact, walks, nearest = saved.take("gauge", "stretch exact walks nearest")
+    return Gauge(ruler, stretch, exact, walks, nearest, np.ascontiguousarray(values))
