@@ -12,7 +12,7 @@ from gdmaps.compute.device import dense
 from gdmaps.errors import InputError, Parameter
 from gdmaps.estimators.diffusion_map import GradientDiffusionMap
 from gdmaps.estimators.layout import GradientLayout
-from gdmaps.explain.changes import drift
+from gdmaps.explain.changes import Drift, drift
 from gdmaps.explain.opening import on_cpu
 from gdmaps.explain.predictions import predictions
 from gdmaps.inputs.metric_names import PRECOMPUTED
@@ -151,7 +151,7 @@ def map_query(query: AnnData, model: Any, *, key_added: str = "gdmap") -> None:
     query.obsm[f"X_{key_added}"] = placed
     for name, values in columns.items():
         query.obs[f"{key_added}_{name}"] = values
-    if changed := drift(model, X):
+    if changed := query_drift(query, model, X):
         print(changed)
 
 
@@ -183,7 +183,7 @@ def remember_source(model: Any, adata: AnnData, layer: str | None, use_rep: str 
         else (f"{use_rep}_{j}" for j in range(model.n_features_in_))
     )
     source = AnnDataSource(layer, use_rep)
-    schema = replace(model.fitted_.space.schema, names=tuple(map(str, names)), anndata=source)
+    schema = model.fitted_.space.schema.from_anndata(tuple(map(str, names)), source)
     # A gene that a query lacks is missing in all its cells, so makes none of them strange.
     outside = model.fitted_.outside.blind_to_gaps()
     model.fitted_ = replace(model.fitted_.with_schema(schema), outside=outside)
@@ -226,9 +226,9 @@ def query_matrix(query: AnnData, model: Any) -> Any:
                 parameter="query",
             )
         warnings.warn(f"{message} Each takes its median in the reference.", stacklevel=3)
-    if not is_sparse(X):
+    if not is_sparse(X) or space.schema.table is not None:
         matched = np.full((X.shape[0], len(genes)), np.nan, np.result_type(X.dtype, np.float32))
-        matched[:, at] = X[:, shared]
+        matched[:, at] = dense(X[:, shared])
         return matched
     # An absent gene whose median is 0 needs no entry, which keeps the matrix sparse.
     marked = absent[space.fill[absent] != 0]
@@ -237,6 +237,14 @@ def query_matrix(query: AnnData, model: Any) -> Any:
     return sp.csr_array(
         (both.data, np.r_[at, marked][both.indices], both.indptr), (X.shape[0], len(genes))
     )
+
+
+def query_drift(query: AnnData, model: Any, X: Any) -> Drift:
+    """How the `query_matrix` X differs. A gene that the query lacks was not measured as lower."""
+    found = drift(model, X)
+    if model.fitted_.space.schema.anndata.use_rep is not None:
+        return found
+    return replace(found, changes=tuple(c for c in found.changes if c.column in query.var_names))
 
 
 def _has_its_own_components(X: Any, space: InputSpace) -> bool:

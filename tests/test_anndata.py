@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import scanpy as sc
 import scipy.sparse as sp
+from samples import counts
 from scores import assert_same
 from sklearn.decomposition import PCA
 
@@ -107,3 +108,22 @@ def test_a_query_that_differs_is_told_of(case, capsys):
     query.X = query.X + 3 * np.eye(5)[3]
     map_query(query, model)
     assert "'3' is higher" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(("metric", "genes"), [("euclidean", 30), ("hamming", 30), ("dice", 300)])
+def test_genes_keep_their_names_and_a_lacking_one_is_not_called_lower(
+    metric, genes, tmp_path, capsys
+):
+    X, y = counts(400, genes)
+    X[:, 1], X[:, 2] = 2 * y, 1
+    cells = anndata.AnnData(sp.csr_matrix(X % 5), {"kind": y.astype(str)})
+    cells.var_names = [f"gene{j}" for j in range(genes)]
+    model = embed(cells[:300].copy(), "kind", metric=metric)
+    assert "gene1" in gdmaps.explain.importances(model).top(3)
+    with pytest.warns(UserWarning, match="lacks 1 of"):
+        map_query(query := cells[300:, :0:-1].copy(), model)
+    assert "gene0" not in capsys.readouterr().out
+    assert np.mean(query.obs.gdmap_predicted.astype(str) == query.obs.kind) > 0.9
+    cells.write_h5ad(path := tmp_path / "cells.h5ad")
+    line = f"embed {path} --target kind --metric {metric} --out {tmp_path / 'out.csv'}"
+    assert main(line.split()) == 0

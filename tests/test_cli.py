@@ -316,3 +316,14 @@ def test_noise_gets_no_top_columns(table, run, case):
     table.assign(kind=case.r.permutation(table.kind)).to_csv("in.csv", index=False)
     said = run("embed in.csv --target kind --out out.csv --png p.png")
     assert "cannot be predicted" in said and "Top columns" not in said
+
+
+def test_a_metric_by_name_is_used_and_saved(table, run):
+    run("embed in.csv --target kind --metric Manhattan --out out.csv --save m")
+    run("apply m in.csv --out again.csv")
+    library = gdmaps.GradientLayout(metric="manhattan", random_state=0)
+    picture = library.fit_transform(table.iloc[:, :-1], table.kind)
+    for path in ("out.csv", "again.csv"):
+        assert_same(result(path)[["picture_1", "picture_2"]], picture, 1e-4)
+    refusal = run("embed in.csv --target kind --metric haversine --out out.csv", 1)
+    assert "--metric=haversine takes 2 columns" in refusal

@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose
+from samples import counts
 from scores import assert_same, shown
 from sklearn.neighbors import KNeighborsClassifier
 
@@ -233,3 +234,14 @@ def test_computed_rows_are_explained_by_the_models_that_left_them_out(case):
     assert len(gdmaps.explain.segments(model, X[:200]).labels) == 200
     with pytest.raises(gdmaps.InputError, match="computed sample"):
         gdmaps.explain.contributions(model, lazy)
+
+
+def test_a_metric_by_name_serves_every_block_and_distances_are_refused():
+    X, y = counts(1200, 300, 0.1)
+    blocks = da.from_array(X, chunks=(400, -1))
+    model = gdmaps.dask.GradientLayout(metric="jaccard").fit(blocks, y, landmarks=500)
+    picture = model.embedding_.compute()
+    assert np.mean(KNeighborsClassifier().fit(picture, y).predict(None) == y) > 0.95
+    assert_allclose(model.transform(3 * blocks[:400]).compute(), picture[:400], atol=1e-4)
+    with pytest.raises(gdmaps.InputError, match="metric by name"):
+        gdmaps.dask.GradientLayout(metric="precomputed").fit(blocks, y)

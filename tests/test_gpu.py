@@ -51,7 +51,8 @@ def test_copies_gaps_groups_and_pieces(cupy, case):
     X = np.repeat(case.X + 100 * (np.arange(300) % 4)[:, None], 2, axis=0)
     X[0, 0], y = np.nan, np.where(np.arange(600) % 7, np.repeat(case.t, 2), np.nan)
     extras = {"groups": np.arange(600) // 20, "sample_weight": np.arange(600) % 3}
-    for options in ({}, {"metric": "cosine"}, {"kernel": "published"}, {"supervision": 0}):
+    metrics = ({"metric": name} for name in ("cosine", "correlation", "manhattan", "nan_euclidean"))
+    for options in ({}, *metrics, {"kernel": "published"}, {"supervision": 0}):
         there, here = (
             GradientDiffusionMap(5, device=d, random_state=0, **options).fit(X, y, **extras)
             for d in ("cuda", "cpu")

@@ -13,6 +13,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
+from sklearn.utils.estimator_checks import check_estimator
 
 import gdmaps
 from gdmaps import GradientDiffusionMap, GradientLayout, GradientOuterProduct, InputError, explain
@@ -185,3 +186,10 @@ def test_new_rows_need_a_distance_to_every_fitted_row(known):
         known.model.transform(known.new[:, :299])
     with pytest.raises(InputError, match="negative"):
         known.model.predict(-known.new)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_scikit_learn_s_checks_pass():
+    results = check_estimator(GradientDiffusionMap(2, metric="precomputed"), on_fail=None)
+    assert len(results) > 40
+    assert [(r["check_name"], r["exception"]) for r in results if r["status"] == "failed"] == []

@@ -99,7 +99,8 @@ def apply(options: Namespace) -> list[str]:
         if fitted.space.sample is not None:
             found = None if fitted.embedding is None else segments(model, X)
             why = _explained(model, X, found, options.reasons)
-        changed, scored = drift(model, X), how_it_did(model, whole, reading, X)
+        changed = drift(model, X) if adata is None else gdmaps.anndata.query_drift(adata, model, X)
+        scored = how_it_did(model, whole, reading, X)
     result = pd.concat([names, _coordinates(model, placed), verdicts, *why], axis=1)
     written = write_all([
         (options.out, lambda path: write_csv(_distinct_headers(result), path)),

@@ -8,7 +8,7 @@ from gdmaps.explain import Segments, importances, likely_mislabels, quality
 from gdmaps.explain.reasoning import what_is_explained
 from gdmaps.files import Table
 from gdmaps.gradients.wild import described
-from gdmaps.inputs.tables import TableEncoding
+from gdmaps.inputs.tables import TableEncoding, is_table
 
 MOST_LISTED = 12
 
@@ -40,7 +40,7 @@ def _left_out(encoding: TableEncoding, X: Any) -> list[str]:
     """With an entry of each, so that a quantity in a strange spelling is seen for what it is."""
     told = []
     for name, reason in list(encoding.left_out.items())[:MOST_LISTED]:
-        entries = X[name].dropna()[:1].tolist()
+        entries = X[name].dropna()[:1].tolist() if is_table(X) else []
         told.append(f"{name!r} ({reason}{', such as ' * len(entries)}{listed(entries)})")
     more = len(encoding.left_out) - len(told)
     return [f"Left out: {', '.join(told)}{f' and {more:,} more' * bool(more)}."] if told else []

@@ -19,6 +19,11 @@ def is_sparse(matrix: object) -> TypeIs[Sparse]:
     return sp.issparse(matrix)
 
 
+def entries_per_row(matrix: Matrix) -> int:
+    """How many a row stores, on average."""
+    return 1 + matrix.nnz // matrix.shape[0] if is_sparse(matrix) else matrix.shape[1]
+
+
 class Namespace:
     """The functions that the stages take from NumPy or CuPy, under NumPy's signatures.
 

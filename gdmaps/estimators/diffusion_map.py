@@ -25,8 +25,9 @@ class GradientDiffusionMap(GraphEstimator):
     unlabeled : object, default="auto"
         The value of y that marks a row without a label, besides missing values. None means that
         there is none; "auto" also refuses a -1 among other class codes as ambiguous.
-    metric : {"euclidean", "cosine"}, default="euclidean"
-        The distance between rows.
+    metric : str, default="euclidean"
+        One of scikit-learn's pairwise metrics, such as "cosine", "jaccard" or "braycurtis". Under
+        "precomputed", X holds each row's distances to the fitted rows.
     scale : bool or "auto", default="auto"
         Whether to standardise the columns. "auto" does unless they seem to share a unit.
     kernel : {"adaptive", "published"}, default="adaptive"
@@ -41,7 +42,8 @@ class GradientDiffusionMap(GraphEstimator):
     gradient_estimator : GradientEstimator, scikit-learn model or callable, optional
         What estimates the target and its gradient. By default, kernel ridge models on cells.
     neighbor_search : {"auto", "exact", "cells", "pynndescent"}, default="auto"
-        "auto" is exact up to 12,000 distinct rows, and "cells" above.
+        "auto" is exact up to 12,000 distinct rows, and "cells" above. Under a metric other than
+        Euclidean or cosine it changes over at a few thousand.
     device : {"auto", "cpu", "cuda"}, default="auto"
         Where to fit. "auto" is where X is.
     n_jobs : int or None, default=-1

@@ -37,8 +37,10 @@ class GradientOuterProduct(FieldEstimator):
     unlabeled : object, default="auto"
         The value of y that marks a row without a label, besides missing values. None means that
         there is none; "auto" also refuses a -1 among other class codes as ambiguous.
-    metric : {"euclidean", "cosine"}, default="euclidean"
-        The distance between rows.
+    metric : str, default="euclidean"
+        One of scikit-learn's pairwise metrics, such as "cosine", "jaccard" or "braycurtis". Under
+        "precomputed", X holds each row's distances to the fitted rows.
+        Here a metric only says what of a row counts: its direction, or which entries are present.
     scale : bool or "auto", default="auto"
         Whether to standardise the columns. "auto" does unless they seem to share a unit.
     gradient_estimator : GradientEstimator, scikit-learn model or callable, optional

@@ -1,7 +1,6 @@
 """Tests of new rows' columns against the fitted ones' profile, with each finding in words."""
 
 from collections.abc import Iterator
-from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +9,7 @@ from scipy.special import rel_entr
 from gdmaps.compute.arrays import Matrix
 from gdmaps.errors import listed
 from gdmaps.explain.profile import CUTS, Profile
+from gdmaps.explain.values import in_words
 from gdmaps.inputs.roles import first_columns
 from gdmaps.inputs.tables import MISSING, OTHER, TableEncoding, as_frame
 from gdmaps.model.space import InputSpace
@@ -98,11 +98,9 @@ def _shift(test: _Comparison, j: int, shifts: np.ndarray, kind: str) -> str:
 def _written(values: list[float], kind: str) -> list[str]:
     """With as many digits as tell the values apart."""
     span = float(np.ptp(values))
-    if kind == "date":
-        dates = (datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=value) for value in values)
-        return [date.isoformat(" ")[: 10 if span > 2 * 86_400 else 19] for date in dates]
-    if kind == "duration":
-        return ["-" * bool(v < 0) + str(timedelta(seconds=round(abs(v), 3))) for v in values]
+    if kind in ("date", "duration"):
+        by_day = kind == "date" and span > 2 * 86_400
+        return [in_words(float(v), kind)[: 10 if by_day else None] for v in values]
     largest = float(np.abs(values).max()) + 1e-300
     digits = max(3, np.log10(largest / (span or largest)) + 2.5, np.log10(largest) + 1)
     return [f"{value:,.{int(min(digits, 12))}g}" for value in values]

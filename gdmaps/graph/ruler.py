@@ -7,13 +7,12 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from gdmaps.compute.arrays import Array, Matrix, is_sparse
+from gdmaps.compute.arrays import Array, Matrix, entries_per_row, is_sparse
 from gdmaps.compute.backend import Term
 from gdmaps.compute.device import backend, blocks, dense, map_rows, namespace
 from gdmaps.graph.frame import Frame
 from gdmaps.inputs.metric_names import BOOLEAN
 from gdmaps.inputs.roles import widened
-from gdmaps.inputs.sample import entries_per_row
 
 # (some of the rows that are measured, index (m, k) of fitted rows) -> squared distances (m, k).
 # Where the index is -1 the result is finite, and means nothing.

@@ -11,7 +11,7 @@ from gdmaps.compute.arrays import Matrix
 from gdmaps.compute.device import dense, to_host
 from gdmaps.inputs.tables import MAX_LABELS, as_frame
 
-MOST_ONE_HOT = 2**27  # entries, past which they stay numbers
+MOST_CODED, MOST_ONE_HOT = 1024, 2**27  # columns and entries, past which they stay numbers
 
 
 def columns_of_codes(matrix: Matrix) -> np.ndarray:
@@ -19,7 +19,7 @@ def columns_of_codes(matrix: Matrix) -> np.ndarray:
     values = to_host(dense(matrix))
     spans = np.fmax.reduce(values, axis=0) - np.fmin.reduce(values, axis=0)
     columns = np.flatnonzero(spans > 1)
-    if 3 * len(values) * len(columns) > MOST_ONE_HOT:
+    if len(columns) > MOST_CODED or 3 * len(values) * len(columns) > MOST_ONE_HOT:
         return columns[:0]
     ordered = np.sort(values[:, columns], axis=0)
     counts = 1 + (np.diff(ordered, axis=0) > 0).sum(axis=0)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gdmaps.compute.arrays import Array, Matrix, is_sparse
+from gdmaps.compute.arrays import Array, Matrix, entries_per_row, is_sparse
 from gdmaps.compute.device import map_rows, namespace
 from gdmaps.inputs.columns import extremes
 
@@ -32,8 +32,9 @@ def shuffle_distinct(X: Matrix, rng: np.random.Generator) -> tuple[Array, Array]
             block[xp.isnan(block)] = -1
         return block @ mix
 
-    width = X.nnz // X.shape[0] if is_sparse(X) else X.shape[1]
-    first, sets, _ = _runs_of_equal(map_rows(keys, X, width), 1e-15 * (X.shape[1] + 16))
+    first, sets, _ = _runs_of_equal(
+        map_rows(keys, X, entries_per_row(X)), 1e-15 * (X.shape[1] + 16)
+    )
     order = xp.asarray(rng.permutation(len(first)))
     return first[order], xp.argsort(order)[sets]
 

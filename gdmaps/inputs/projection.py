@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import DTypeLike
 
-from gdmaps.compute.arrays import Array, Matrix, is_sparse
+from gdmaps.compute.arrays import Array, Matrix, entries_per_row, is_sparse
 from gdmaps.compute.clusters import sum_by
 from gdmaps.compute.device import dense, map_rows, namespace, to_host
 from gdmaps.inputs.columns import head
@@ -34,7 +34,7 @@ class Projection:
         offset: Array | int = 0
         work = d // (1 + d // 8192)
         if is_sparse(X):
-            offset, work = self.warp.origin() @ basis, X.nnz // X.shape[0] + self.width
+            offset, work = self.warp.origin() @ basis, entries_per_row(X) + self.width
         return map_rows(
             lambda r: (self.warp(self.picked(X[r])) @ basis + offset).astype(dtype), X, work
         )

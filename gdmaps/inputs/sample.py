@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gdmaps.compute.arrays import Matrix, is_sparse
+from gdmaps.compute.arrays import Matrix, entries_per_row, is_sparse
 from gdmaps.compute.device import map_rows, namespace, to_host
 from gdmaps.inputs.labels import Kin
 from gdmaps.inputs.rows import Rows
@@ -42,11 +42,6 @@ class Sample:
     def head(self, count: int) -> Sample:
         """Its first rows."""
         return Sample(self.matrix[:count], self.distinct[:count], min(self.worth, count))
-
-
-def entries_per_row(matrix: Matrix) -> int:
-    """How many a row stores, on average."""
-    return 1 + matrix.nnz // matrix.shape[0] if is_sparse(matrix) else matrix.shape[1]
 
 
 def most_rows(matrix: Matrix) -> int:

@@ -147,6 +147,14 @@ class Schema:
             names.insert(int(np.searchsorted(self.source, j)), self.table.columns[j])
         return tuple(names)
 
+    def from_anndata(self, names: tuple[str, ...], source: AnnDataSource) -> Schema:
+        """The same, knowing the array's place and its columns' names."""
+        if (table := self.table) is None:
+            return replace(self, names=names, anndata=source)
+        renamed = dict(zip(table.columns, names, strict=True))  # codes under "hamming"
+        left_out = {renamed[name]: reason for name, reason in table.left_out.items()}
+        return replace(self, table=replace(table, columns=names, left_out=left_out), anndata=source)
+
     def check_columns(self, X: Any) -> None:
         """Refuse rows whose columns differ from the fitted ones in number, name or order."""
         header = Model()

@@ -4,12 +4,11 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import DTypeLike
 
-from gdmaps.compute.arrays import Matrix, Sparse, is_sparse
+from gdmaps.compute.arrays import Matrix, Sparse, entries_per_row, is_sparse
 from gdmaps.compute.device import dense, device_of, to_host
 from gdmaps.compute.state import moved
 from gdmaps.compute.threads import slices
 from gdmaps.gradients.field import Field
-from gdmaps.inputs.sample import entries_per_row
 from gdmaps.model.space import InputSpace
 
 CHANGED_ENTRIES = 2**22  # in one batch

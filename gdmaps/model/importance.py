@@ -9,13 +9,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import DTypeLike
 
-from gdmaps.compute.arrays import Matrix, is_sparse
+from gdmaps.compute.arrays import Matrix, entries_per_row, is_sparse
 from gdmaps.compute.clusters import sum_by
 from gdmaps.compute.device import batches, dense, device_of, to_host
 from gdmaps.compute.state import moved
 from gdmaps.gradients.field import Field
 from gdmaps.gradients.verdict import TWICE
-from gdmaps.inputs.sample import Sample, entries_per_row
+from gdmaps.inputs.sample import Sample
 from gdmaps.model.changes import responses_when_changed
 from gdmaps.model.drawing import FEWEST_EACH, Draw
 from gdmaps.model.space import InputSpace
