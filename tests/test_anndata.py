@@ -114,7 +114,7 @@ def test_a_query_that_differs_is_told_of(case, capsys):
 def test_genes_keep_their_names_and_a_lacking_one_is_not_called_lower(
     metric, genes, tmp_path, capsys
 ):
-    X, y = counts(400, genes)
+    X, y = counts(400, genes, 0.2)[0], np.arange(400) % 2
     X[:, 1], X[:, 2] = 2 * y, 1
     cells = anndata.AnnData(sp.csr_matrix(X % 5), {"kind": y.astype(str)})
     cells.var_names = [f"gene{j}" for j in range(genes)]

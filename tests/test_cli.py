@@ -325,5 +325,7 @@ def test_a_metric_by_name_is_used_and_saved(table, run):
     picture = library.fit_transform(table.iloc[:, :-1], table.kind)
     for path in ("out.csv", "again.csv"):
         assert_same(result(path)[["picture_1", "picture_2"]], picture, 1e-4)
+    said = run("embed in.csv --target kind --metric canberra --out out.csv")
+    assert "by canberra distance" in said and "units" not in said
     refusal = run("embed in.csv --target kind --metric haversine --out out.csv", 1)
     assert "--metric=haversine takes 2 columns" in refusal

@@ -129,7 +129,7 @@ def test_gaps_and_dates_are_values_too(case):
     X = pd.DataFrame(
         {"day": day, "dose": np.where(case.r.random(600) < 0.3, np.nan, case.r.random(600))}
     )
-    model = fit(X, 3.0 * X.dose.isna() + day.dayofyear / 300 + 0.05 * case.r.normal(size=600))
+    model = fit(X, 3.0 * X.dose.isna() + day.day_of_year / 300 + 0.05 * case.r.normal(size=600))
     assert explain.effects(model, X, "dose").effect.iloc[-1] == pytest.approx(
         3 * X.dose.notna().mean(), abs=0.1
     )

@@ -62,7 +62,7 @@ def test_hover_names_a_row_and_text_stays_text(show, case):
     page = show(explain.report(model, frame, title=ATTACK).html)
     page.wait_for_selector("#bars td")
     room = np.sort(cdist(model.embedding_, model.embedding_))[:, 1]
-    row = int(np.argmax(room * case.y * (case.X[:, 0] < 0.2)))  # near the boundary, with a gradient
+    row = int(np.argmax(room * (labels == ATTACK)))  # pixels away from any other
     page.mouse.move(*on_screen(page, model.embedding_[row]))
     hover = page.wait_for_selector(".hovertext").text_content()
     assert hover.startswith(f"{row}{ATTACK}label: {ATTACK}") and hover.count(ATTACK) == 3

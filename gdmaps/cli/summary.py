@@ -8,6 +8,7 @@ from gdmaps.explain import Segments, importances, likely_mislabels, quality
 from gdmaps.explain.reasoning import what_is_explained
 from gdmaps.files import Table
 from gdmaps.gradients.wild import described
+from gdmaps.inputs.metric_names import IN_UNITS
 from gdmaps.inputs.tables import TableEncoding, is_table
 
 MOST_LISTED = 12
@@ -23,6 +24,8 @@ def how_columns_were_used(model: Any, X: Any) -> list[str]:
     """Each column's kind or the reason for leaving it out, and the scaling."""
     encoding = model.fitted_.space.schema.table
     lines = [] if encoding is None else [*_kinds(encoding), *_left_out(encoding, X)]
+    if (metric := model.fitted_.space.schema.metric).measured and metric.name not in IN_UNITS:
+        return [*lines, f"Rows were compared by {metric.name} distance."]
     if model.scaled_:
         return [*lines, "The columns were standardised (--scale no keeps their units)."]
     return [*lines, "The columns kept their own units (--scale yes standardises them)."]

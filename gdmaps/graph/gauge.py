@@ -71,14 +71,13 @@ class Gauge:
         xp, (n, width), (ruler, own) = namespace(lifted), rows.points.shape, measured.ruler(rows)
         probes, most = xp.arange(min(n, PROBES)), min(max(k, PROBED_NEIGHBOURS), n - 1)
         nearest, squares = among_all(own, probes, n, most, True)
-        _refuse_all_alike(own, probes)
+        _refuse_all_alike(own, probes, float(squares.min()))
         space = NeighborIndex.build(xp.ascontiguousarray(lifted[:, :width]), "exact")
         rises = [_rise(each[:, :k]) for each in (space.own_neighbors(k, probes)[1], squares)]
         values = xp.ascontiguousarray(lifted[:, width:])
         work = n * n * (ruler.work + PAIR_WORK + values.shape[1])
-        exact = search == "exact" or (
-            search == "auto" and (n <= ALWAYS_EXACT or work <= EXACT_WORK)
-        )
+        cheap = n <= ALWAYS_EXACT or work <= EXACT_WORK
+        exact = cheap if search == "auto" else search == "exact"
         stretch = rises[0] / rises[1] if rises[1] else 1.0
         return cls(ruler, stretch, exact, True, nearest[:, :PROBED_NEIGHBOURS].copy(), values), own
 
@@ -100,9 +99,7 @@ class Gauge:
         if self.exact:
             return among_all(cost, xp.arange(len(points)), n, k, False)[0]
         start = index.query(points, min(START * k, n), probes=START_LISTS)[0]
-        return xp.ascontiguousarray(
-            walked(cost, start, graph if self.walks else None, k, False)[:, :k]
-        )
+        return walked(cost, start, graph if self.walks else None, k, False)[:, :k].copy()
 
     def squares(self, measure: Measure, lists: Array) -> Array:
         """The stretched squared distances to listed neighbours."""
@@ -123,10 +120,11 @@ def _rise(squares: Array) -> float:
     return float(namespace(squares).median((1 + LEAST_RISE) * squares[:, -1] - squares[:, 0]))
 
 
-def _refuse_all_alike(own: Measure, probes: Array) -> None:
+def _refuse_all_alike(own: Measure, probes: Array, least: float) -> None:
+    """`least` is the probes' least squared distance to any other row."""
     xp, n = namespace(probes), len(probes)
-    squares = own(probes, xp.tile(probes.astype(np.int32), (n, 1)))[~xp.eye(n, dtype=bool)]
-    if n > PROBED_NEIGHBOURS and xp.ptp(squares) <= 1e-5 * squares.max():
+    greatest = float(own(probes, xp.tile(probes.astype(np.int32), (n, 1))).max())
+    if n > PROBED_NEIGHBOURS and least >= (1 - 1e-5) * greatest:
         raise InputError(
             "Under this ", Parameter("metric"), " all the rows are equally far apart, so none has "
             "neighbours. Choose one that suits the columns.",

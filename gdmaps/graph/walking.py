@@ -38,7 +38,7 @@ def among_all(cost: Measure, rows: Array, n: int, k: int, own: bool) -> tuple[Ar
 
 
 def by_descent(cost: Measure, start: Array, k: int) -> tuple[Array, bool]:
-    """Each vertex's k neighbours, by walks on the graph of the best so far (Dong et al., 2011).
+    """Each vertex's k neighbours, by walks on the graph of the best so far, as in NN-descent.
 
     start : (n, at least k) other vertices, each listed once. The flag is False if it held the
         neighbours already.
