@@ -66,6 +66,7 @@ def test_hover_names_a_row_and_text_stays_text(show, case):
     page.mouse.move(*on_screen(page, model.embedding_[row]))
     hover = page.wait_for_selector(".hovertext").text_content()
     assert hover.startswith(f"{row}{ATTACK}label: {ATTACK}") and hover.count(ATTACK) == 3
+    assert page.text_content(".legendtext") == f"{ATTACK[:29]}…"
     assert page.title() == page.text_content("#bars td") == ATTACK
     assert f"5{ATTACK}" in page.text_content("#doubts")
     assert page.evaluate("[window.broken, document.images.length]") == [None, 0]

@@ -7,6 +7,8 @@ const MOST_IN_LEGEND = 12;
 
 // Plotly reads tags in any text that it is given; the rest of the page only sets textContent.
 const escaped = (text) => text.replace(/&/g, "&amp;").replace(/</g, "&lt;").replace(/>/g, "&gt;");
+// A long name in the legend would leave the picture no room. Hovering shows all of it.
+const shortened = (text) => ([...text].length > 30 ? `${[...text].slice(0, 29).join("")}…` : text);
 const percent = (share) => `${Math.round(100 * share)}%`;
 
 function add(parent, tag, text = "") {
@@ -72,7 +74,7 @@ if (data.classes) {
   traces.push(trace(data.fitted, all(data.fitted), { size, color: data.colours.map((c) => data.palette.at(c)) }));
   if (data.classes.length <= MOST_IN_LEGEND)
     data.classes.forEach((name, c) => traces.push({
-      x: [null], y: [null], mode: "markers", name: escaped(name), marker: { size: 10, color: data.palette[c] },
+      x: [null], y: [null], mode: "markers", name: escaped(shortened(name)), marker: { size: 10, color: data.palette[c] },
     }));
   else
     annotations = data.classes.slice(0, 100).map((name, c) => ({
@@ -96,7 +98,7 @@ if (data.new) {
 
 byId("hint").textContent =
   (drawn < data.total ? `A random ${drawn.toLocaleString("en")} of ` : "") +
-  `${data.total.toLocaleString("en")} rows. ` +
+  (data.ranked.length ? "Drag round some rows to see what sets them apart; double-click to clear." : "");
   `Hover for a row's ${explained ? `reasons: how far its values move ${data.explains}` : "name"}. ` +
   "Drag round some rows to see what sets them apart; double-click to clear.";
 data.summary.forEach((line) => add(byId("summary"), "p", line));
