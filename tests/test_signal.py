@@ -183,3 +183,12 @@ def test_one_positive_row_wherever_it_falls(r):
     X = r.normal(size=(30, 3))
     for row in range(30):
         assert np.isfinite(fit(X, np.arange(30) == row).gradients(X)).all()
+
+
+def test_with_more_columns_than_rows_a_contrast_of_correlated_ones_is_not_penalised(monkeypatch):
+    r = np.random.default_rng(0)
+    X = r.normal(size=(80, 1)) + 0.3 * r.normal(size=(80, 100))
+    y = X[:, :50].sum(axis=1) - X[:, 50:].sum(axis=1)
+    usual = GradientLayout(random_state=0).fit(X, y).predict(X)
+    monkeypatch.setattr("gdmaps.gradients.shrinkage.STEADY", 0)
+    np.testing.assert_array_equal(GradientLayout(random_state=0).fit(X, y).predict(X), usual)

@@ -34,12 +34,14 @@ def block_ridge(
     )
     fineness, count, noise = steps.fineness[first], len(first), total / sums.weight / 2
     is_line, priors = fineness == 0, 2 * noise / count * np.take(FIRST_CLAIM, fineness)
+    # Among more columns than rows, all of them fix each other, and the priors alone must choose.
+    steady = STEADY * (sums.rows > len(np.unique(owners[live])))
     for done in range(ROUNDS if len(live) else 0):
         sizes, block = steps.sizes[live, None], blocks[live]
         gram, cross = sums.gram[live][:, live] * sizes * sizes.T, sums.cross[live] * sizes
         # The penalty takes the columns to be less correlated than they are.
         apart = owners[live, None] != owners[live]
-        loosened = gram * np.where(apart, 1 / (1 + STEADY * noise * sums.weight / total), 1)
+        loosened = gram * np.where(apart, 1 / (1 + steady * noise * sums.weight / total), 1)
         inverse, ridge = _regularised_inverse(loosened, noise / priors[block])
         np.fill_diagonal(gram, np.diag(loosened))
         coefs = steadied(inverse.__matmul__, gram, cross, noise, sums.rows)
