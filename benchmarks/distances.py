@@ -120,5 +120,6 @@ def _fit_fingerprints(metric: str, bits_per_part: int, labelled: bool) -> list[f
 def fingerprints() -> None:
     """200,000 rows, each fit in a process of its own. The peak includes the 0.38 GiB of X."""
     header("metric", "labels", "share of bits set", "s", "peak GiB")
-    for case in (("jaccard", 4, False), ("jaccard", 4, True), ("jaccard", 80, True)):
+    others = [(metric, 4, True) for metric in ("cosine", "correlation", "manhattan")]
+    for case in (("jaccard", 4, False), ("jaccard", 4, True), ("jaccard", 80, True), *others):
         row(case[0], "yes" if case[2] else "no", *in_new_process(_fit_fingerprints, *case))

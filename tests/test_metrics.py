@@ -277,3 +277,14 @@ def test_odd_rows_give_finite_results(name):
 def test_what_a_metric_cannot_take_is_refused(options, X, cause):
     with pytest.raises(InputError, match=cause):
         GradientLayout(**options).fit(X)
+
+
+@pytest.mark.parametrize("filled", [0.05, 0.4])
+@pytest.mark.parametrize("name", ["euclidean", "cosine"])
+def test_huge_input_is_held_small_to_the_same_effect(name, filled, monkeypatch):
+    X, y = counts(340, 300, filled)
+    usual = GradientDiffusionMap(metric=name, random_state=0).fit(X[:300] > 0, y[:300])
+    monkeypatch.setattr("gdmaps.inputs.schema.HUGE", 1000)
+    model = GradientDiffusionMap(metric=name, random_state=0).fit(X[:300] > 0, y[:300])
+    assert sp.issparse(model.fitted_.space.sample.matrix) == (filled < 0.1)
+    np.testing.assert_allclose(model.predict_proba(X > 0), usual.predict_proba(X > 0), atol=0.02)

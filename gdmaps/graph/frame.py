@@ -52,9 +52,10 @@ class Frame:
     def __call__(self, X: Matrix) -> Matrix:
         """The rows as they are compared. It may be X itself."""
         xp, X = namespace(X), first_columns(X, len(self.fill))
-        if self.mix is not None:
+        if (mix := self.mix) is not None:
+            dtype, fill = np.result_type(X.dtype, np.float32), self.fill
             return map_rows(
-                lambda r: (filled(X[r], self.fill) - self.fill) @ self.mix, X, X.shape[1]
+                lambda r: ((filled(X[r], fill) - fill) @ mix).astype(dtype), X, len(mix)
             )
         if X.dtype.kind == "f" and self.name != "nan_euclidean" and len((gaps := gaps_in(X))[0]):
             X = X.copy()

@@ -22,6 +22,7 @@ from gdmaps.inputs.roles import Roles, columns_with_gaps, first_columns, with_fl
 from gdmaps.inputs.tables import TableEncoding, as_frame, is_table
 
 MOSTLY_ZEROS = 1 / 8  # the share of other entries up to which distances are faster found sparse
+HUGE = 2**28  # entries, from which that saves gibibytes under any metric
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,8 @@ class Schema:
             schema = replace(schema, count=len(distances), names=names, landmarks=landmarks)
             return schema, landmarks.columns(distances)
         if not (is_table(X) and len(X) > 1):
-            matrix = as_matrix(X, None, 2, MOSTLY_ZEROS * (thin and schema.metric.measured))
+            thin = thin and (schema.metric.measured or getattr(X, "size", 0) >= HUGE)
+            matrix = as_matrix(X, None, 2, MOSTLY_ZEROS * thin)
             sparse = schema.metric.measured and is_sparse(matrix)
             schema = replace(schema, count=matrix.shape[1], metric=Metric(metric, sparse))
             if metric == "hamming" and not sparse and len(columns_of_codes(matrix)):

@@ -61,7 +61,7 @@ def read_input(given: Arguments, settings: Settings) -> Input:
     backend_of(device)  # a missing GPU is known first
     # Only the default field reads flags and codes.
     default = settings.estimator is None
-    thin = device == "cpu" and default and given.gradients is None
+    thin = device == "cpu" and default and given.gradients is None and not settings.as_given
     schema, matrix = Schema.fit(X, settings.metric, y is not None and default, thin)
     if settings.estimator is not None:
         schema.require_columns("A gradient_estimator")
