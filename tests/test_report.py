@@ -99,3 +99,12 @@ def test_a_notebook_shows_it_with_new_rows_marked(show, case):
     page = show(explain.report(model, case.X, new=np.r_[case.Q, [np.full(5, 99)]])._repr_html_())
     legend = page.frame_locator("iframe").locator(".legend")
     assert "outside the fitted data" in legend.text_content()
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "precomputed"])
+def test_the_first_line_counts_the_rows_and_offers_only_what_works(show, case, metric):
+    X = cdist(case.X, case.X) if metric == "precomputed" else case.X
+    model = GradientLayout(metric=metric, random_state=0).fit(X, case.y)
+    said = show(explain.report(model, X).html).text_content("#hint")
+    assert said.startswith("300 rows. Hover for a row's ")
+    assert ("Drag round" in said) == (metric == "euclidean")

@@ -98,9 +98,9 @@ if (data.new) {
 
 byId("hint").textContent =
   (drawn < data.total ? `A random ${drawn.toLocaleString("en")} of ` : "") +
-  (data.ranked.length ? "Drag round some rows to see what sets them apart; double-click to clear." : "");
+  `${data.total.toLocaleString("en")} rows. ` +
   `Hover for a row's ${explained ? `reasons: how far its values move ${data.explains}` : "name"}. ` +
-  "Drag round some rows to see what sets them apart; double-click to clear.";
+  (data.ranked.length ? "Drag round some rows to see what sets them apart; double-click to clear." : "");
 data.summary.forEach((line) => add(byId("summary"), "p", line));
 for (const cells of data.doubts || []) {
   const row = add(byId("doubts"), "tr");
