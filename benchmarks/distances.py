@@ -43,11 +43,11 @@ def _distances(A: np.ndarray, B: np.ndarray, metric: str) -> np.ndarray:
 
 
 def kept(distances: np.ndarray, picture: np.ndarray) -> float:
-    """The share of the first rows' 10 nearest by these distances among their 30 in the picture."""
-    n, others = len(distances), distances.copy()
-    others[np.arange(n), np.arange(n)] = np.inf
+    """The share of a row's 10 nearest by these distances that are among its 30 in the picture."""
+    others = distances.copy()
+    np.fill_diagonal(others, np.inf)
     before = np.argpartition(others, 10, axis=1)[:, :10]
-    after = NearestNeighbors(n_neighbors=30).fit(picture).kneighbors()[1][:n]
+    after = NearestNeighbors(n_neighbors=30).fit(picture).kneighbors()[1]
     return float((before[:, :, None] == after[:, None]).any(axis=2).mean())
 
 
