@@ -139,7 +139,7 @@ def test_a_walk_finds_new_and_fitted_rows_the_same_share_of_their_neighbours(y, 
         model = GradientLayout(metric="jaccard", **options).fit(X[:1500], y).fitted_
         rows = model.space.locate(model.space.read(X[1500:]))
         field = model.predictor and model.predictor.field
-        new = to_host(model.view.kernel.connect(rows.X, rows.points, field, rows.X).neighbors)
+        new = to_host(model.view.kernel.connect(rows, field, rows.X).neighbors)
         found.append((model.view.kernel.graph.between_input_rows() > 0, new))
     (exact, new_exact), (walked, new_walked) = found
     assert 0.9 < (exact * walked).sum() / exact.sum() < 1

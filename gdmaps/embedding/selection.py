@@ -12,6 +12,11 @@ HARMONIC = 0.6  # share of the second vector's variance that the first explains
 ISLAND = 0.01  # share of the rows that a vector lives on
 SPARE = 2  # vectors solved for in case some live on islands
 CROSS_MODES = 12
+RESTATED, STAGE_ROWS, MOST_STAGES = (
+    0.4,
+    25,
+    20,
+)  # a share of variance; the bins that it is judged in
 
 
 def informative_pairs(
@@ -21,8 +26,12 @@ def informative_pairs(
     points: Array,
     coarseness: float,
     rng: np.random.Generator,
+    aims: np.ndarray | None = None,
 ) -> tuple[Array, Array]:
-    """k eigenpairs, passing over islands and, on what may be a curve, harmonics of the first."""
+    """k eigenpairs, passing over islands and, on what may be a curve, harmonics of the first.
+
+    aims : each vertex's target, if that is one number; NaN where it has none
+    """
     xp, root, plain = namespace(points), operator.root, operator.factor is None
     n, spare = len(root), 0 if plain or k == 1 else SPARE
     if curve and 1 < k < n / 4 and n >= 100:
@@ -40,17 +49,36 @@ def informative_pairs(
                 )
                 vectors *= orientation(vectors / root[:, None])
             values = xp.concatenate([value[:1], values])
-            return _broad(values, xp.concatenate([first[:, :1], vectors], axis=1), k, spare)
+            vectors = xp.concatenate([first[:, :1], vectors], axis=1)
+            return _broad(values, vectors, k, spare, _restates(vectors[:, 1] / root, aims))
         return value, first
     return _broad(
         *operator.eigenpairs(min(n - 1, k + spare), operator.without_constant, rng), k, spare
     )
 
 
-def _broad(values: Array, vectors: Array, k: int, spare: int) -> tuple[Array, Array]:
-    """The first k pairs, less up to `spare` whose vectors live on a small island."""
+def _restates(coordinate: Array, aims: np.ndarray | None) -> bool:
+    """Whether it mostly tells apart values of the target that the first coordinate blurs.
+
+    Beside the first, it would draw two successive stages as the two arms of a fork.
+    """
+    if aims is None or (count := min(MOST_STAGES, (known := aims == aims).sum() // STAGE_ROWS)) < 2:
+        return False
+    values, y = to_host(coordinate)[known], aims[known]
+    stages = np.unique(
+        np.quantile(y, np.arange(count) / count).searchsorted(y, "right"), return_inverse=True
+    )[1]
+    means = np.bincount(stages, values) / np.bincount(stages)
+    return bool(means[stages].var() > RESTATED * values.var())
+
+
+def _broad(
+    values: Array, vectors: Array, k: int, spare: int, second: bool = False
+) -> tuple[Array, Array]:
+    """The first k pairs, less up to `spare`: those on a small island, and perhaps the second."""
     squares = vectors * vectors
     breadth = to_host(1 / (len(vectors) * (squares * squares).sum(axis=0)))
-    islands = np.flatnonzero(breadth[1:] < ISLAND)[: min(spare, len(breadth) - k)] + 1
-    chosen = np.delete(np.arange(len(breadth)), islands)[:k]
+    unfit = (breadth[1:] < ISLAND) | (second & (np.arange(1, len(breadth)) == 1))
+    passed = np.flatnonzero(unfit)[: min(spare, len(breadth) - k)] + 1
+    chosen = np.delete(np.arange(len(breadth)), passed)[:k]
     return values[chosen], vectors[:, chosen]

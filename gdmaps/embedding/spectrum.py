@@ -1,9 +1,11 @@
 """Diffusion coordinates of the vertices, and their extension to new rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+import numpy as np
 
 from gdmaps.compute.arrays import Array
-from gdmaps.compute.device import namespace
+from gdmaps.compute.device import namespace, to_host
 from gdmaps.embedding.long_range import LongRange
 
 
@@ -23,6 +25,18 @@ class Spectrum:
     density: Array
     long_range: LongRange | None = None
     direct: Array | None = None
+
+    def rising_with(self, amounts: np.ndarray | None) -> Spectrum:
+        """With the sign under which the first coordinate grows with the vertices' amounts."""
+        if amounts is None:
+            return self
+        known = amounts == amounts
+        first, amounts = to_host(self.coordinates[:, 0])[known], amounts[known]
+        if (first - first.mean()) @ np.sort(amounts).searchsorted(amounts) >= 0:
+            return self
+        signs = namespace(self.gain).asarray(np.r_[-1.0, np.ones(len(self.gain) - 1)])
+        direct = None if self.direct is None else self.direct * signs
+        return replace(self, coordinates=self.coordinates * signs, direct=direct)
 
     def extend(self, index: Array, weights: Array, points: Array) -> Array:
         """Coordinates of new rows with these edges to the vertices."""

@@ -9,14 +9,16 @@ from sklearn.utils import ClassifierTags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from gdmaps.compute.arrays import Array, Matrix
+from gdmaps.compute.arrays import Array
 from gdmaps.compute.lazy import is_lazy
 from gdmaps.compute.state import moved
 from gdmaps.compute.threads import threads
 from gdmaps.compute.transfer import in_kind
+from gdmaps.errors import InputError, Parameter
 from gdmaps.estimators.learned import Learned, OfColumns
 from gdmaps.inputs.metric_names import PRECOMPUTED
 from gdmaps.model.fitted import FittedModel, Question
+from gdmaps.model.query import Query
 
 
 def _as_it_is(result: Array) -> Array:
@@ -34,11 +36,8 @@ class _InMemory(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
     n_jobs: int | None
     fitted_: FittedModel[Any]
 
-    def transform(self, X: Any) -> Any:
-        def question(fitted: FittedModel[Any], matrix: Matrix) -> Array:
-            return fitted.transform(matrix, fitted.space.distances(X))
-
-        return self._ask(FittedModel.transform if is_lazy(X) else question, X)
+    def transform(self, X: Any, *, batch: Any = None) -> Any:
+        return self._ask(FittedModel.transform, X, batch)
 
     def fit_transform(self, X: Any, y: Any = None, **fit_params: Any) -> Any:
         """Fit, and return the coordinates of the fitted rows.
@@ -58,14 +57,24 @@ class _InMemory(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
             return self._ask(FittedModel.transform, X)
         return in_kind(embedding.copy(), X)
 
-    def _ask(self, question: Question, X: Any, then: Callable[[Array], Array] = _as_it_is) -> Any:
+    def _ask(
+        self,
+        question: Question,
+        X: Any,
+        batch: Any = None,
+        then: Callable[[Array], Array] = _as_it_is,
+    ) -> Any:
         """Put a question about X's rows to the fitted model, and answer in X's kind of array."""
         check_is_fitted(self)
+        placing = question is FittedModel.transform
         if is_lazy(X):
-            names = self.get_feature_names_out() if question is FittedModel.transform else None
+            if batch is not None:
+                raise InputError(Parameter("batch"), " needs rows in memory. Compute X first.")
+            names = self.get_feature_names_out() if placing else None
             return self.fitted_.answer_lazily(question, X, then, names)
         with threads(self.n_jobs):
-            return in_kind(then(question(self.fitted_, self.fitted_.space.read(X))), X)
+            query = Query.read(self.fitted_, X, batch)
+            return in_kind(then(query.transform() if placing else query.ask(question)), X)
 
 
 class FieldEstimator(_InMemory, auto_wrap_output_keys=None):  # type: ignore[call-arg]
@@ -91,23 +100,30 @@ class FieldEstimator(_InMemory, auto_wrap_output_keys=None):  # type: ignore[cal
         target = self.fitted_.record.target
         return None if target is None else target.kind
 
-    def transform(self, X: Any) -> Any:
+    def transform(self, X: Any, *, batch: Any = None) -> Any:
         """The coordinates of any rows.
 
-        A fitted row gets what `fit_transform` gave it, and no row's result depends on the others.
+        A fitted row gets what `fit_transform` gave it. No row's result depends on the others,
+        except within a new batch.
 
         Parameters
         ----------
         X : array, sparse matrix, data frame or Dask collection of shape (n_samples, n_features)
+        batch : array of shape (n_samples,) or (n_samples, n_keys), or one name, optional
+            A batch that was fitted loses its fitted offset. A new one's is found from its rows,
+            which takes 20 or more, and works on a model fitted without batches too. By default a
+            row loses the offset of the nearest fitted row's batch.
 
         Returns
         -------
         array of shape (n_samples, n_components_)
             On X's device. For a Dask collection it is a lazy one, whatever `set_output` says.
         """
-        return self._ask(FittedModel.transform, X) if is_lazy(X) else super().transform(X)
+        if is_lazy(X):
+            return self._ask(FittedModel.transform, X, batch)
+        return super().transform(X, batch=batch)
 
-    def predict(self, X: Any) -> Any:
+    def predict(self, X: Any, *, batch: Any = None) -> Any:
         """The field's prediction for each row.
 
         A fitted row gets the prediction that was made without its label.
@@ -115,6 +131,7 @@ class FieldEstimator(_InMemory, auto_wrap_output_keys=None):  # type: ignore[cal
         Parameters
         ----------
         X : array, sparse matrix, data frame or Dask collection of shape (n_samples, n_features)
+        batch : as in `transform`, optional
 
         Returns
         -------
@@ -123,10 +140,10 @@ class FieldEstimator(_InMemory, auto_wrap_output_keys=None):  # type: ignore[cal
         """
         check_is_fitted(self)
         named = self.fitted_.supervised().target.without_rows().named
-        return self._ask(FittedModel.choose, X, named)
+        return self._ask(FittedModel.choose, X, batch, named)
 
     @available_if(_has_probabilities)
-    def predict_proba(self, X: Any) -> Any:
+    def predict_proba(self, X: Any, *, batch: Any = None) -> Any:
         """The probability of each of `classes_`, or of each label. A regression has none.
 
         As a row's `outside_score` rises past 1, or with two classes past about 2, its confidence is
@@ -135,12 +152,13 @@ class FieldEstimator(_InMemory, auto_wrap_output_keys=None):  # type: ignore[cal
         Parameters
         ----------
         X : array, sparse matrix, data frame or Dask collection of shape (n_samples, n_features)
+        batch : as in `transform`, optional
 
         Returns
         -------
         array of shape (n_samples, n_classes)
         """
-        return self._ask(FittedModel.respond, X)
+        return self._ask(FittedModel.respond, X, batch)
 
     def gradients(self, X: Any) -> Any:
         """The field's gradients, in the units of X and y, along `gradient_columns_`.
@@ -156,7 +174,7 @@ class FieldEstimator(_InMemory, auto_wrap_output_keys=None):  # type: ignore[cal
         """
         return self._ask(FittedModel.gradients, X)
 
-    def outside_score(self, X: Any) -> Any:
+    def outside_score(self, X: Any, *, batch: Any = None) -> Any:
         """How unlike the fitted rows each row is.
 
         A row is always placed among the fitted ones, however unlike them it is: this tells when
@@ -165,13 +183,14 @@ class FieldEstimator(_InMemory, auto_wrap_output_keys=None):  # type: ignore[cal
         Parameters
         ----------
         X : array, sparse matrix, data frame or Dask collection of shape (n_samples, n_features)
+        batch : as in `transform`, optional
 
         Returns
         -------
         array of shape (n_samples,)
             Of new rows that are like the fitted ones, or of new groups' rows, 5% score above 1.
         """
-        return self._ask(FittedModel.outside_score, X)
+        return self._ask(FittedModel.outside_score, X, batch)
 
     def output_container(self) -> str | None:
         """What `set_output` was last given, which scikit-learn has no way to ask.

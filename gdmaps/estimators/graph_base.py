@@ -7,6 +7,7 @@ from sklearn.utils.validation import check_is_fitted
 from gdmaps.estimators.base import FieldEstimator
 from gdmaps.estimators.learned import Learned
 from gdmaps.gradients.wild import warn_of_wild
+from gdmaps.inputs.batches import warn_of_nesting
 from gdmaps.model.embeddings import Embedding
 from gdmaps.model.fitted import FittedModel
 from gdmaps.model.reading import Arguments
@@ -35,6 +36,7 @@ class GraphEstimator(FieldEstimator):
         *,
         sample_weight: Any = None,
         groups: Any = None,
+        batch: Any = None,
         gradients: Any = None,
         neighbors: Any = None,
     ) -> Self:
@@ -51,6 +53,10 @@ class GraphEstimator(FieldEstimator):
             left out of the fit, then placed.
         groups : array of shape (n_samples,), optional
             Rows that share a source, such as a donor, and are left out together.
+        batch : array of shape (n_samples,) or (n_samples, n_keys), optional
+            Runs, sites or donors whose differences are not to shape the embedding. Each
+            combination of several keys is a batch. If each has one value of y, they also serve as
+            `groups` by default, and a warning says so.
         gradients : array of shape (n_samples, n_features) or (n_samples, n_outputs, n_features)
             Gradients to weigh the fitted rows' edges with, in place of the field's.
         neighbors : integer array of shape (n_samples, k), or sparse matrix of distances
@@ -67,7 +73,8 @@ class GraphEstimator(FieldEstimator):
         MemoryError
             If free memory cannot hold the fit.
         """
-        given = Arguments(X, y, sample_weight, groups, gradients, neighbors)
+        given = Arguments(X, y, sample_weight, groups, gradients, neighbors, batch)
         self.fitted_ = fit_model(given, Settings.of(vars(self)))
         warn_of_wild(self.fitted_.record.target, self.wild_rows_)
+        warn_of_nesting(self.fitted_.record.batches, self.fitted_.predictable)
         return self

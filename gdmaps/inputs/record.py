@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gdmaps.inputs.batches import Batches
 from gdmaps.inputs.column_type import ColumnType
 from gdmaps.inputs.targets import Target
 
@@ -17,6 +18,7 @@ class Record:
     wild : the rows whose target was set aside
     own : as in `Evidence`, where a row recalls its copies
     target_columns : how to find and read y in a table of new rows, if its columns had names
+    batches : None unless the caller gave them
     """
 
     distinct: np.ndarray
@@ -27,6 +29,7 @@ class Record:
     wild: np.ndarray
     own: np.ndarray | None
     target_columns: dict[str, ColumnType]
+    batches: Batches | None
 
     def in_order(self) -> np.ndarray:
         """The rows that had a weight, in an order that owes nothing to the input's."""

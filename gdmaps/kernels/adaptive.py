@@ -16,9 +16,10 @@ from gdmaps.embedding.long_range import LongRange
 from gdmaps.embedding.selection import informative_pairs
 from gdmaps.embedding.spectrum import Spectrum, coordinate_scales, extension_gain
 from gdmaps.gradients.field import Field
+from gdmaps.graph.correction import Correction
 from gdmaps.graph.fading import faded
 from gdmaps.graph.gauge import Gauge
-from gdmaps.graph.geometry import Geometry
+from gdmaps.graph.geometry import Geometry, Located
 from gdmaps.graph.lift import Lift
 from gdmaps.graph.neighbors import NeighborIndex
 from gdmaps.graph.pieces import join_pieces
@@ -32,7 +33,7 @@ from gdmaps.graph.weights import (
     edge_squares,
 )
 from gdmaps.inputs.rows import Rows
-from gdmaps.kernels.base import Graph, Kernel, Request, edge_scale
+from gdmaps.kernels.base import Aims, Graph, Kernel, Request, edge_scale
 
 THIN = 0.03  # coarseness below which data without a target may be a long thin shape
 RATE_FLOOR = 0.05  # keeps a class that stands quite apart from dwarfing the other coordinates
@@ -46,6 +47,7 @@ class AdaptiveRule:
 
     index : over the lifted points; ends : as `Backend.steepest_rises` takes them
     gauge : under a measured metric, gives the distances
+    correction : takes batches out of new rows, as they were taken out of the vertices
     """
 
     index: NeighborIndex
@@ -53,6 +55,7 @@ class AdaptiveRule:
     lift: Lift | None = None
     ends: Ends | None = None
     gauge: Gauge | None = None
+    correction: Correction | None = None
 
     def weights(
         self,
@@ -104,14 +107,22 @@ class AdaptiveKernel(Kernel):
         k = min(request.k, n - 1)
         vertices, source = xp.asarray(rows.distinct), xp.asarray(rows.source)
         with stage("neighbours"):
-            if field is None or z is None:
-                lift, index = None, geometry.index.tuned(k)
-            else:
-                space, f = geometry.index, field.lifted()
+            space, projection, lift, correction = geometry.index, None, None, None
+            f = rows.points[:, :0] if field is None else field.lifted()
+            if field is not None and z is not None:
                 if projection := None if request.measured else faded(rows, field, z, rng):
                     space = NeighborIndex.build(projection(rows.X, rows.points.dtype))
                 lift = Lift.fit(space, projection, field, request.supervision, k)
-                index = NeighborIndex.build(lift.points(space.points, f), request.search).tuned(k)
+            if (batches := request.batches) is not None:
+                gain = lift.gain / lift.scale if lift else 0.0
+                codes, count = batches.of_distinct(rows.distinct), len(batches.names)
+                correction, x, f = Correction.fit(space.points, field, gain, codes, count)
+                space = NeighborIndex.build(x, request.search)
+                if field is not None:
+                    lift = Lift.fit(space, projection, field, request.supervision, k)
+            if lift is not None:
+                space = NeighborIndex.build(lift.points(space.points, f), request.search)
+            index = space.tuned(k)
             gauge = own = None
             if request.measured is not None:
                 gauge, own = Gauge.fit(request.measured, rows, index.points, k, request.search)
@@ -121,7 +132,7 @@ class AdaptiveKernel(Kernel):
                 gauge, lists = gauge.with_neighbors(own, index, k)
         with stage("weights"):
             ends = None if field is None or z is None else _fitted_ends(field, z, f)
-            rule, rises = AdaptiveRule(index, k, lift, ends, gauge), None
+            rule, rises = AdaptiveRule(index, k, lift, ends, gauge, correction), None
             if request.gradients is not None:
                 given = centred(rows.X, rows.columns.median[: rows.roles.shown])
                 jacobians = request.gradients[source]
@@ -133,7 +144,7 @@ class AdaptiveKernel(Kernel):
         return cls(Graph(matrix, vertices, xp.arange(n), pieces, coarseness), None, rule)
 
     def spectrum(
-        self, k: int, alpha: float, time: float | None, classes: int, rng: np.random.Generator
+        self, k: int, alpha: float, time: float | None, aims: Aims, rng: np.random.Generator
     ) -> Spectrum:
         matrix, degrees, density = normalized_affinity(self.graph.weights, alpha)
         root = namespace(degrees).sqrt(degrees / degrees.sum())
@@ -146,9 +157,11 @@ class AdaptiveKernel(Kernel):
             values, vectors = informative_pairs(operator, k, curve, points, coarseness, rng)
             gain, scales = extension_gain(values, LEAST_EIGENVALUE), coordinate_scales(values, time)
         else:
-            long_range, factor = LongRange.fit(points, lift, root, classes)
+            long_range, factor = LongRange.fit(points, lift, root, aims.classes)
             operator = Diffusion(matrix, root, lift.reach**2 / 4, factor, TOLERANCE)
-            values, vectors = informative_pairs(operator, k, classes <= 2, points, coarseness, rng)
+            values, vectors = informative_pairs(
+                operator, k, aims.classes <= 2, points, coarseness, rng, aims.amounts
+            )
             gain = extension_gain(values, LEAST_EIGENVALUE)
             values = values / (1 + float(squared_norms(factor)[-1]))
             scales = coordinate_scales(values, time, RATE_FLOOR)
@@ -157,15 +170,23 @@ class AdaptiveKernel(Kernel):
             direct = (factor @ vectors) * (scales * gain)
         return Spectrum(values, vectors / root[:, None] * scales, gain, density, long_range, direct)
 
-    def connect(self, X: Matrix, x: Array, field: Field | None, measured: Matrix) -> Edges:
-        rule, points, ends = self.rule, x, None
-        if rule.lift is not None and field is not None:
-            z = field.projection(X)
-            f = field.link.lift(field.regressor.evaluate(z))
+    def coordinates(self, rows: Located, field: Field | None) -> tuple[Array, Array, Array | None]:
+        """New rows' x and f, which make their points; and if there is a lift, their z."""
+        if (lift := self.rule.lift) is None or field is None:
+            return rows.points, rows.points[:, :0], None
+        z = field.projection(rows.X)
+        x = lift.projection(rows.X) if lift.projection else rows.points
+        return x, field.link.lift(field.regressor.evaluate(z)), z
+
+    def connect(self, rows: Located, field: Field | None, measured: Matrix) -> Edges:
+        rule, ends, (points, f, z) = self.rule, None, self.coordinates(rows, field)
+        if rule.correction is not None:
+            points, f = rule.correction(points, f, rows.twins)
+        if rule.lift is not None and z is not None:
             # A new row's own end of an edge goes by the change in value, as a direction of 0
             # asks for. Its gradient would double the cost of placing it, for no gain.
             ends = (z, f, namespace(f).zeros_like(f), namespace(z).zeros_like(z))
-            points = rule.lift.points(rule.lift.projection(X) if rule.lift.projection else x, f)
+            points = rule.lift.points(points, f)
         if rule.gauge is None:
             measure, index = None, rule.index.query(points, rule.k)[0]
         else:

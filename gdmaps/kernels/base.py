@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar, Self
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 import scipy.sparse as sp
@@ -14,10 +14,12 @@ from gdmaps.compute.threads import thread_count
 from gdmaps.embedding.spectrum import Spectrum
 from gdmaps.gradients.field import Field
 from gdmaps.graph.gauge import Measured
-from gdmaps.graph.geometry import Geometry
+from gdmaps.graph.geometry import Geometry, Located
 from gdmaps.graph.neighbors import NeighborIndex, descent_neighbors, repair
 from gdmaps.graph.weights import Edges, edge_squares
+from gdmaps.inputs.batches import Batches
 from gdmaps.inputs.rows import Rows
+from gdmaps.inputs.targets import Target
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,8 @@ class Request:
     """What the caller asked of the graph. Arrays are in the order of the input rows.
 
     order : `Record.in_order`, for a kernel that works on the rows as given
-    measured : None unless the metric is
+    measured : None unless the metric is, and there are no batches, whose offsets need coordinates
+    batches : None unless there are several
     """
 
     k: int
@@ -36,6 +39,7 @@ class Request:
     neighbors: Array | None = None
     order: np.ndarray | None = None
     measured: Measured | None = None
+    batches: Batches | None = None
 
     def neighbor_lists(
         self, index: NeighborIndex, k: int, vertices: Array, source: Array, rng: np.random.Generator
@@ -48,6 +52,28 @@ class Request:
             seed = int(rng.integers(2**31))
             return repair(descent_neighbors(index.points, k, seed, thread_count()), index, k)
         return index.own_neighbors(k)[0]
+
+
+class Aims(NamedTuple):
+    """What the target asks of the spectrum.
+
+    classes : their number, or 0
+    amounts : in main memory, each vertex's mean target if that is one number; NaN without a label
+    """
+
+    classes: int
+    amounts: np.ndarray | None
+
+    @classmethod
+    def of(cls, target: Target | None, graph: Graph) -> Aims:
+        """For the graph's vertices."""
+        if target is None or target.kind != "regression" or target.width > 1:
+            return cls(0 if target is None or target.classes is None else target.width, None)
+        vertices, count = to_host(graph.vertices), graph.weights.shape[0]
+        rows = target.labelled & (vertices >= 0)
+        sizes = np.bincount(vertices[rows], minlength=count)
+        sums = np.bincount(vertices[rows], target.y[rows, 0], count)
+        return cls(0, sums / np.where(sizes > 0, sizes, np.nan))
 
 
 @dataclass(frozen=True)
@@ -104,15 +130,15 @@ class Kernel(ABC):
 
     @abstractmethod
     def spectrum(
-        self, k: int, alpha: float, time: float | None, classes: int, rng: np.random.Generator
+        self, k: int, alpha: float, time: float | None, aims: Aims, rng: np.random.Generator
     ) -> Spectrum:
-        """Solve for k coordinates. `classes` is 0 unless the target is classes."""
+        """Solve for k coordinates."""
 
     @abstractmethod
-    def connect(self, X: Matrix, x: Array, field: Field | None, measured: Matrix) -> Edges:
-        """The edges of new rows X, which lie at x in the input geometry.
+    def connect(self, rows: Located, field: Field | None, measured: Matrix) -> Edges:
+        """The edges of new rows.
 
-        measured : X again, or under "precomputed" its rows' distances
+        measured : their X again, or under "precomputed" its rows' distances
         """
 
     @property

@@ -13,7 +13,7 @@ from gdmaps.embedding.laplacian import normalized_affinity
 from gdmaps.embedding.spectrum import Spectrum, coordinate_scales, extension_gain
 from gdmaps.errors import InputError, Parameter, Row
 from gdmaps.gradients.field import Field
-from gdmaps.graph.geometry import Geometry
+from gdmaps.graph.geometry import Geometry, Located
 from gdmaps.graph.neighbors import NeighborIndex
 from gdmaps.graph.weights import (
     Edges,
@@ -25,7 +25,7 @@ from gdmaps.graph.weights import (
     published_costs,
 )
 from gdmaps.inputs.rows import Rows
-from gdmaps.kernels.base import Graph, Kernel, Request, edge_scale
+from gdmaps.kernels.base import Aims, Graph, Kernel, Request, edge_scale
 
 LEAST_EIGENVALUE = 1e-6  # that the extension divides by
 
@@ -88,7 +88,7 @@ class PublishedKernel(Kernel):
         return cls(graph, bandwidth, index, k, centre, jacobians)
 
     def spectrum(
-        self, k: int, alpha: float, time: float | None, classes: int, rng: np.random.Generator
+        self, k: int, alpha: float, time: float | None, aims: Aims, rng: np.random.Generator
     ) -> Spectrum:
         matrix, degrees, density = normalized_affinity(self.graph.weights, alpha)
         root = namespace(degrees).sqrt(degrees)
@@ -100,8 +100,9 @@ class PublishedKernel(Kernel):
     def points(self) -> Array:
         return self.index.points
 
-    def connect(self, X: Matrix, x: Array, field: Field | None, measured: Matrix) -> Edges:
-        xp, points, fitted = namespace(x), centred(X, self.centre), self.index.points
+    def connect(self, rows: Located, field: Field | None, measured: Matrix) -> Edges:
+        X, xp, fitted = rows.X, namespace(rows.points), self.index.points
+        points = centred(X, self.centre)
         index = self.index.query(points, self.k)[0]
         jacobians = None if field is None else field.jacobians(X)[:, :, : len(self.centre)]
         if jacobians is None or jacobians.shape[1] != self.jacobians.shape[1]:

@@ -44,12 +44,10 @@ class Embedding(ABC):
         field, outputs = (predictor.field, predictor.target.width) if predictor else (None, 1)
 
         def batch(rows: slice) -> Array:
-            X, points, twins, share = space.locate(matrix[rows])
-            edges = self.kernel.connect(
-                X, points, field, X if distances is None else distances[rows]
-            )
-            fitted = self.positions[self.kernel.graph.of_distinct[twins]]
-            return blend(self.extend(edges), fitted, share)
+            at = space.locate(matrix[rows])
+            edges = self.kernel.connect(at, field, at.X if distances is None else distances[rows])
+            fitted = self.positions[self.kernel.graph.of_distinct[at.twins]]
+            return blend(self.extend(edges), fitted, at.share)
 
         parts = [batch(rows) for rows in batches(matrix, outputs if self.kernel.AS_GIVEN else 0)]
         return namespace(matrix).concatenate(parts)
@@ -86,10 +84,12 @@ class Layout(Embedding):
     shown : (vertices, f) the mean lifted value around each vertex in the picture, if rows have one.
         A new row favours the neighbours around which that is its own.
     scatter : the `most` of `set_apart`
+    diffusion : the spectrum of the map that it was laid out from, if it was
     """
 
     shown: Array | None
     scatter: float
+    diffusion: Spectrum | None = None
 
     @classmethod
     def fit(
@@ -125,6 +125,23 @@ class Layout(Embedding):
             )
 
         return map_rows(block, index, 4 * index.shape[1] * (index.shape[1] + points.shape[1]))
+
+
+@dataclass(frozen=True)
+class SideBySide(Embedding):
+    """The coordinates of two embeddings of one graph, which find a new row's edges once."""
+
+    parts: tuple[Embedding, Embedding]
+
+    @classmethod
+    def of(cls, first: Embedding, second: Embedding) -> SideBySide:
+        """With the first's columns first."""
+        both = namespace(first.positions).concatenate([first.positions, second.positions], axis=1)
+        return cls(first.kernel, both, first.eigenvalues, (first, second))
+
+    def extend(self, edges: Edges) -> Array:
+        placed = [part.extend(edges) for part in self.parts]
+        return namespace(placed[0]).concatenate(placed, axis=1)
 
 
 def auto_components(target: Target | None, vertices: int) -> int:

@@ -71,6 +71,10 @@ class FittedModel[View: Embedding | Subspace]:
             )
         return self.embedding
 
+    def read(self, X: Any) -> Matrix:
+        """The caller's rows as a matrix."""
+        return self.space.read(X)
+
     def transform(self, matrix: Matrix, distances: Matrix | None = None) -> Array:
         """The rows' coordinates. `distances` is what `space.distances` gives for them."""
         if isinstance(self.view, Subspace):
@@ -132,17 +136,14 @@ class FittedModel[View: Embedding | Subspace]:
         with threads(1):
             return question(self, self.space.read(block)) if block.shape[0] else like[:0]
 
-    def embedded(
-        self, device: str, matrix: Matrix | None = None, distances: Matrix | None = None
-    ) -> Self:
-        """With each input row at its vertex. One of weight 0 is placed as a new row would be."""
+    def embedded(self, device: str, unused: Array | None = None) -> Self:
+        """With each input row at its vertex, and those of weight 0 at the positions `unused`."""
         if not isinstance(self.view, Embedding):
             return self
         vertices = self.view.kernel.graph.vertices
         embedding = self.view.positions[vertices]
-        if matrix is not None and len(unused := namespace(vertices).flatnonzero(vertices < 0)):
-            own = None if distances is None else distances[unused]
-            embedding[unused] = self.transform(matrix[unused], own)
+        if unused is not None:
+            embedding[vertices < 0] = namespace(vertices).asarray(unused)
         return replace(self, embedding=moved(embedding, device))
 
     def with_schema(self, schema: Schema) -> Self:

@@ -15,6 +15,7 @@ from gdmaps.graph.geometry import Located, blend
 from gdmaps.inputs.record import Record
 from gdmaps.inputs.roles import gaps_in
 from gdmaps.inputs.targets import Target
+from gdmaps.model.discriminant import Discriminant
 from gdmaps.model.importance import Importances
 from gdmaps.model.space import InputSpace
 from gdmaps.novelty.outside import Distant, Outside
@@ -22,12 +23,16 @@ from gdmaps.novelty.outside import Distant, Outside
 
 @dataclass(frozen=True)
 class Predictor:
-    """The field over an input space. A matrix is what that space's `read` returns."""
+    """The field over an input space. A matrix is what that space's `read` returns.
+
+    second : for the rows of a new batch, an opinion beside the field's
+    """
 
     space: InputSpace
     field: Field
     target: Target
     importances: Importances
+    second: Discriminant | None = None
 
     def lean(self) -> Predictor:
         """Without what only fitting needs."""
@@ -51,6 +56,8 @@ class Predictor:
         if (rows.share == 1).all():
             return self.target.bounded(fitted.astype(np.float64)), held_out.astype(np.float64)
         response = field.link.response(values := field.values(rows.X))
+        if self.second is not None:
+            response = self.second.beside(response, rows.points)
         if isinstance(outside, Outside) and self.target.kind != "regression":
             p, lost = self.target.bounded(response), self._lost(matrix)
             response = outside.doubted(p, self.space.geometry, field, rows, values, lost)

@@ -15,6 +15,7 @@ from gdmaps.gradients.softmax import MOST_CODES
 from gdmaps.graph.gauge import Measured
 from gdmaps.graph.given import read_neighbors
 from gdmaps.graph.weights import as_jacobians
+from gdmaps.inputs.batches import Batches
 from gdmaps.inputs.labels import read_groups
 from gdmaps.inputs.matrix import as_weights, on_device, refuse_wide_sparse
 from gdmaps.inputs.schema import Schema
@@ -33,6 +34,7 @@ class Arguments:
     groups: Any = None
     gradients: Any = None
     neighbors: Any = None
+    batch: Any = None
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,7 @@ class Input:
     groups: np.ndarray | None
     home: str
     distances: Matrix | None
+    batches: Batches | None
 
 
 def read_input(given: Arguments, settings: Settings) -> Input:
@@ -80,11 +83,19 @@ def read_input(given: Arguments, settings: Settings) -> Input:
         target = read_target(on_host(y), n, settings.target_type, settings.unlabeled)
         check_variation(target, weights > 0)
     names, groups = (None, None) if given.groups is None else read_groups(on_host(given.groups), n)
+    batches = None if given.batch is None else Batches.read(on_host(given.batch), n)
+    if batches is not None:
+        batches.refuse_single_rows()
+    if batches is not None and target is not None:
+        batches, whole = batches.against(target, weights > 0)
+        if groups is None and whole is not None:  # or the field would learn each batch's label
+            names, groups = whole
     require_memory(matrix, target, settings)
     rows = schema.metric_rows(matrix)
     schema.metric.check_fitted(rows, schema.shown)
     distances = None if schema.has_columns else on_device(schema.distances(X), device)
-    return Input(schema, matrix, rows, weights, target, names, groups, device_of(X), distances)
+    home = device_of(X)
+    return Input(schema, matrix, rows, weights, target, names, groups, home, distances, batches)
 
 
 def read_request(given: Arguments, data: Input, settings: Settings) -> Request | None:
@@ -92,8 +103,15 @@ def read_request(given: Arguments, data: Input, settings: Settings) -> Request |
     if (graph := settings.graph) is None:
         return None
     n, device, search = len(data.weights), device_of(data.X), settings.search
+    batches = data.batches if data.batches and len(data.batches.names) > 1 else None
     request = Request(graph.n_neighbors, graph.supervision, search, graph.bandwidth)
-    if (metric := data.schema.metric).measured:
+    if data.batches is not None and (graph.kernel.AS_GIVEN or given.neighbors is not None):
+        cause = Parameter("kernel", graph.kernel.NAME) if graph.kernel.AS_GIVEN else "neighbors"
+        raise InputError(
+            Parameter("batch"), " moves rows before their neighbours are found, which ", cause,
+            " does not allow. Give only one of the two.",
+        )  # fmt: skip
+    if (metric := data.schema.metric).measured and batches is None:
         standardise = settings.standardises_distance(data.schema.roles.mixed)
         request = replace(request, measured=Measured(metric.name, standardise, data.distances))
     if graph.kernel.AS_GIVEN and metric.measured:
@@ -115,7 +133,7 @@ def read_request(given: Arguments, data: Input, settings: Settings) -> Request |
         raise InputError(
             "pynndescent runs on the CPU. Use ", Parameter("neighbor_search", "auto"), " on a GPU."
         )
-    return moved(request, device)
+    return replace(moved(request, device), batches=batches)
 
 
 def require_memory(X: Matrix, target: Target | None, settings: Settings) -> None:

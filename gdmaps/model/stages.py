@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gdmaps.compute.device import device_of
+from gdmaps.compute.arrays import Array
+from gdmaps.compute.device import device_of, namespace
 from gdmaps.compute.progress import progress, stage
 from gdmaps.compute.threads import threads
 from gdmaps.embedding.eigenpairs import check_component_count
@@ -24,12 +25,13 @@ from gdmaps.inputs.record import Record
 from gdmaps.inputs.rows import Rows
 from gdmaps.inputs.sample import Sample
 from gdmaps.inputs.targets import Target, columns_of, is_auto
-from gdmaps.kernels.base import Kernel
+from gdmaps.kernels.base import Aims, Kernel
 from gdmaps.model.embeddings import DiffusionMap, Embedding, Layout, auto_components, read_start
 from gdmaps.model.fitted import FittedModel
 from gdmaps.model.importance import Importances
 from gdmaps.model.parameters import draw_seed
 from gdmaps.model.predictor import Predictor
+from gdmaps.model.query import Query
 from gdmaps.model.reading import Arguments, Input, read_input, read_request, require_memory
 from gdmaps.model.settings import Settings
 from gdmaps.model.space import InputSpace
@@ -70,7 +72,9 @@ def fit_model(
             evidence = Evidence.of(rows, target, data.weights, kin) if target else None
             found = (evidence.wild, evidence.own) if evidence else (np.zeros(0, int), None)
             groups, names = (data.group_names, data.groups), columns_of(given.y, target)
-            record = Record(rows.distinct, data.weights, target, *groups, *found, names)
+            record = Record(
+                rows.distinct, data.weights, target, *groups, *found, names, data.batches
+            )
 
         field = z = predictor = timeline = None
         if target is not None and evidence is not None:
@@ -99,10 +103,10 @@ def fit_model(
             kernel = graph.kernel.fit(data.X, rows, space.geometry, field, z, request, rngs.graph)
             view = _embed(kernel, target, settings, start, rngs.embedding)
         model = FittedModel(space, record, predictor and predictor.lean(), outside, timeline, view)
-        return model.embedded(data.home, data.matrix, data.distances)
+        return model.embedded(data.home, None if graph is None else _unused(model, data))
 
 
-def lay_out(fitted: FittedModel[Embedding], settings: Settings) -> FittedModel[Any]:
+def lay_out(fitted: FittedModel[Any], settings: Settings) -> FittedModel[Any]:
     """The last stages again, on a graph that is fitted already."""
     record, kernel = fitted.record, fitted.view.kernel
     if (record.distinct < 0).any():
@@ -114,6 +118,8 @@ def lay_out(fitted: FittedModel[Embedding], settings: Settings) -> FittedModel[A
         start = _read_start(settings, len(record.distinct))
         check_component_count(settings.n_components or 1, kernel.graph.weights.shape[0])
         view = _embed(kernel, record.target, settings, start, rngs.embedding)
+        assert isinstance(view, Layout)
+        view = replace(view, diffusion=fitted.view.spectrum)
         model = FittedModel(
             fitted.space, record, fitted.predictor, fitted.outside, fitted.timeline, view
         )
@@ -125,6 +131,17 @@ def _running(settings: Settings, stages: int) -> Iterator[Streams]:
     seed = draw_seed(settings.random_state)
     with threads(settings.n_jobs), progress(stages, settings.verbose):
         yield Streams(*np.random.default_rng(seed).spawn(len(Streams._fields)))
+
+
+def _unused(model: FittedModel[Any], data: Input) -> Array | None:
+    """The positions of the rows of weight 0, which are placed as new rows would be."""
+    if not len(rows := np.flatnonzero(model.record.distinct < 0)):
+        return None
+    at = namespace(data.matrix).asarray(rows)
+    query = Query(model, data.matrix[at], None if data.distances is None else data.distances[at])
+    if data.batches is not None:
+        query = query.in_batches(replace(data.batches, codes=data.batches.codes[rows]))
+    return query.transform()
 
 
 def _read_start(settings: Settings, n: int) -> np.ndarray | None:
@@ -164,10 +181,10 @@ def _embed(
     graph = settings.graph
     assert graph is not None
     k = settings.n_components or auto_components(target, kernel.graph.weights.shape[0])
-    classes = 0 if target is None or target.classes is None else target.width
+    aims = Aims.of(target, kernel.graph)
     with stage("spectrum"):
         time = None if graph.layout else graph.diffusion_time
-        spectrum = kernel.spectrum(k, graph.alpha, time, classes, rng)
+        spectrum = kernel.spectrum(k, graph.alpha, time, aims, rng).rising_with(aims.amounts)
     if graph.layout is None:
         return DiffusionMap.of(kernel, spectrum)
     with stage("layout"):

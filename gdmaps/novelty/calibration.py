@@ -19,7 +19,15 @@ from gdmaps.inputs.rows import Rows
 from gdmaps.inputs.warp import Warp
 from gdmaps.novelty.envelope import Envelope
 from gdmaps.novelty.oddity import Oddity
-from gdmaps.novelty.outside import DISCARDED, GEOMETRIC, Outside, Signs, reach, usual_reach
+from gdmaps.novelty.outside import (
+    DISCARDED,
+    GEOMETRIC,
+    Outside,
+    Signs,
+    quantiles,
+    reach,
+    usual_reach,
+)
 
 FLAGGED = 0.05
 HELD_ROWS, CHECKED_ROWS = 1600, 64
@@ -136,7 +144,7 @@ def _scaled(measured: Signs, weights: np.ndarray, prior: Array | None) -> Outsid
     """The surprises of the signs of held-out rows, and the total that a twentieth of them pass."""
     found, device = to_host(measured.held), device_of(measured.held)
     heights = np.linspace(0, max(1, np.log(len(found) / 3)), KNOTS)
-    knots = np.array([_quantiles(sign, weights, -np.expm1(-heights)) for sign in found.T])
+    knots = np.array([quantiles(sign, weights, -np.expm1(-heights)) for sign in found.T])
     least = np.outer(LEAST_STEPS, heights)
     knots = np.maximum.accumulate(knots - least, axis=1) + least
     slopes = (knots[:, -1] - knots[:, KNOTS // 2]) / (heights[-1] - heights[KNOTS // 2])
@@ -149,14 +157,8 @@ def _scaled(measured: Signs, weights: np.ndarray, prior: Array | None) -> Outsid
     outside = Outside(measured, *scale, 1.0, prior)
     # A new row is one more among them, so it passes the k-th of m in m + 1 - k cases of m + 1.
     level = np.array([(1 - FLAGGED) * (1 + 1 / len(found))])
-    threshold = float(_quantiles(to_host(outside.total(measured.held)), weights, level)[0])
+    threshold = float(quantiles(to_host(outside.total(measured.held)), weights, level)[0])
     return replace(outside, threshold=max(LEAST_THRESHOLD, 1.000001 * threshold))
-
-
-def _quantiles(values: np.ndarray, weights: np.ndarray, levels: np.ndarray) -> np.ndarray:
-    order = np.argsort(values)
-    shares = np.cumsum(weights[order]) / weights.sum()
-    return values[order[np.searchsorted(shares, levels).clip(max=len(values) - 1)]]
 
 
 def _prior(record: Record) -> np.ndarray | None:

@@ -2,12 +2,15 @@
 
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from gdmaps.compute.arrays import Array
 from gdmaps.compute.device import namespace
 from gdmaps.gradients.field import Field
 from gdmaps.graph.geometry import Geometry, Located
 from gdmaps.graph.neighbors import NeighborIndex
 from gdmaps.inputs.warp import Warp
+from gdmaps.novelty.company import Company
 from gdmaps.novelty.envelope import Envelope
 from gdmaps.novelty.oddity import Oddity
 
@@ -16,10 +19,12 @@ LOCAL = 0.8  # the power of the local reach that a distance is judged against
 ALONE = 3.0  # what one sign's surprise loses, in nats, for standing alone
 DISCARDED, ABSENT = 3, 5  # the envelope's first sign; that of gaps and unseen labels
 GEOMETRIC = (True, False, False, True, False, False, False)  # the signs from the input geometry
+OF_A_BATCH = (True, False, False, True, True, False, True)  # those that its noise changes
 HALF_BELIEVED = 2.0  # nats past the threshold, at which confidence is capped halfway to the prior
 # Among several classes, a row just outside is often of a new one. Of two, it is seldom of a third.
 YES_OR_NO_GRACE = 4.0  # nats
 TOWARDS_A_TIE = 0.95
+MATCHED_LEVELS = (0.5, 0.8)  # the quantiles by which a new batch's signs are scaled
 
 
 @dataclass(frozen=True)
@@ -74,6 +79,7 @@ class Outside:
     surprise : maps each sign to -log of the share of held-out rows that reach it
     pooled : each sign's weight in the sum by which several weak ones add up
     prior : the probabilities that far rows fall back on; None for numbers
+    company : in a new batch, the scores of its other rows
     """
 
     signs: Signs
@@ -81,12 +87,18 @@ class Outside:
     pooled: Array
     threshold: float
     prior: Array | None
+    company: Company | None = None
 
     def score(
         self, geometry: Geometry, field: Field | None, rows: Located, values: Array | None
     ) -> Array:
         """Of rows at which the field has these values."""
-        return self.total(self.signs.of(geometry, field, rows, values)) / self.threshold
+        return self.of_signs(self.signs.of(geometry, field, rows, values), rows.points)
+
+    def of_signs(self, signs: Array, points: Array) -> Array:
+        """The score of rows with these signs, at these points of the input geometry."""
+        scores = self.total(signs) / self.threshold
+        return scores if self.company is None else self.company(scores, points)
 
     def doubted(
         self, p: Array, geometry: Geometry, field: Field, rows: Located, values: Array, lost: Array
@@ -103,11 +115,28 @@ class Outside:
         signs[:, ABSENT] = 0
         signs = xp.where(absent & xp.asarray(GEOMETRIC), self.surprise.fill, signs)
         grace = YES_OR_NO_GRACE * (self.prior.shape[-1] == 2)
-        excess = (self.total(signs) - self.threshold - grace).clip(0)
+        excess = (self.threshold * (self.of_signs(signs, rows.points) - 1) - grace).clip(0)
         belief = (1 - lost**2) / (1 + excess / HALF_BELIEVED)
         far = xp.flatnonzero(belief < 1)
         p[far] = capped(p[far], self.prior, belief[far])
         return p
+
+    def like(self, signs: Array, weights: Array, points: Array) -> Outside:
+        """For a new batch, in main memory, whose usual rows have these signs and weights.
+
+        A batch has noise of its own. So a sign's scale is moved to put those rows' middle where
+        the held-out rows' is, and stretched if they vary more. The field's signs keep theirs.
+        """
+        held = self.signs.held
+        levels = np.array(MATCHED_LEVELS)
+        middle, upper = np.quantile(held, levels, axis=0)
+        own, high = np.array([quantiles(sign, weights, levels) for sign in signs.T]).T
+        stretch = ((upper > middle) * (high - own) / (upper - middle + 1e-30)).clip(1)
+        changed = np.array(OF_A_BATCH)
+        own, stretch = np.where(changed, own, middle), np.where(changed, stretch, 1)
+        knots = own[:, None] + stretch[:, None] * (self.surprise.knots - middle[:, None])
+        alone = replace(self, surprise=Warp(knots, self.surprise.heights, knots[:, 0]))
+        return replace(alone, company=Company.of(points, alone.of_signs(signs, points)))
 
     def blind_to_gaps(self) -> Outside:
         """For rows whose gaps are columns that were not measured, and say nothing of the row."""
@@ -151,6 +180,13 @@ def usual_reach(anchors: NeighborIndex, reaches: Array, points: Array, own: Arra
     k = min(NEAR_ANCHORS, max(1, len(anchors.members) - 1))
     local = reaches[anchors.query(points, k, own)[0]].mean(axis=1) / reaches.mean()
     return reaches.mean() * (local + 1e-3) ** LOCAL
+
+
+def quantiles(values: np.ndarray, weights: np.ndarray, levels: np.ndarray) -> np.ndarray:
+    """Of weighted values."""
+    order = np.argsort(values)
+    shares = np.cumsum(weights[order]) / weights.sum()
+    return values[order[np.searchsorted(shares, levels).clip(max=len(values) - 1)]]
 
 
 def capped(p: Array, prior: Array, belief: Array) -> Array:

@@ -26,6 +26,7 @@ SIZES = {
     "c": "codes of the target, which are the field's outputs",
     "f": "lifted values: c for classes, and one for each output",
     "k": "components",
+    "e": "components of the diffusion map",
     "w": "coordinates of a vertex's point",
     "models, trends, smooths": "the model that saw every row, after any that left out each fold",
 }
@@ -165,6 +166,9 @@ PARTS: dict[str, tuple[str, dict[str, Entry]]] = {
         "weights": _floats("n", "`sample_weight`"),
         "groups": _indices("n", "groups", "Each input row's group", True),
         "group_names": Entry("names", "groups", "The groups, sorted", True),
+        "batches": _indices("n", "batches", "Each input row's batch", True),
+        "batch_names": Entry("names", "batches keys", "Each batch's keys, as text", True),
+        "nested": _value("boolean", "Whether the batches are nested in the target"),
         "wild": _indices("wild", "n", "`wild_rows_`"),
         "own": _floats("n", "A row's share in `field/means`, if it recalls its copies", True),
         "target": _value("text", "`target_type_`", True),
@@ -311,7 +315,16 @@ PARTS: dict[str, tuple[str, dict[str, Entry]]] = {
         "gradients": _floats("v z", "The gradient along that direction"),
     }),
     "faded": ("If `lift/faded` says so.", _projection("faded", "faded_coordinates")),
-    "gauge": ("For the map and the layout, under any metric but Euclidean and cosine.", {
+    "correction": ("If there are several batches. A point here is (x, gain f), unscaled.", {
+        "centres": _floats("clusters w", "The points around which batches are compared"),
+        "shifts": _floats("batches clusters moved", "Of each batch's x, around each centre"),
+        "spreads": _floats("batches clusters", "Its radius there, over the cluster's"),
+        "temperature": _value("number", "The squared distance over which membership fades"),
+        "gain": _value("number", "Multiplies the field's lifted value"),
+        "levels": _floats("batches f", "Taken from that value first"),
+        "batches": _indices("m", "batches", "Each distinct row's batch"),
+    }),
+    "gauge": ("For a graph without `correction`, under any metric but Euclidean and cosine.", {
         "stretch": _value("number", "Multiplies a squared distance"),
         "exact": _value("boolean", "Whether a new row is compared with every vertex"),
         "walks": _value("boolean", "If not, whether it looks beyond the nearest points"),
@@ -335,18 +348,20 @@ PARTS: dict[str, tuple[str, dict[str, Entry]]] = {
         "eigenvalues": _floats("k", "`eigenvalues_`"),
         "shown": _floats("v f", "In a layout, the mean lifted value around each vertex", True),
         "scatter": _value("number", "In a layout, how far new rows spread; 0 from version 1", True),
+        "diffusion": _floats("v e", "In a layout drawn from a map, that map's `vertices`", True),
+        "diffusion_eigenvalues": _floats("e", "And its `eigenvalues`", True),
     }),
-    "extension": ("For the map.", {
-        "gain": _floats("k", "Multiplies a new row's mean over its neighbours"),
+    "extension": ("For the map, and with `embedding/diffusion`.", {
+        "gain": _floats("e", "Multiplies a new row's mean over its neighbours"),
         "density": _floats("v", "Multiplies the edges to each vertex"),
     }),
-    "long_range": ("For the map, if it has a lift.", {
+    "long_range": ("With `extension`, if there is a lift.", {
         "centre": _floats("w", "Taken from a point, to give q"),
         "linear": _floats("w rank", "The factors are q linear + tanh(q within) mix - offset"),
         "within": _floats("w axes", "Axes of the variation that the target leaves"),
         "mix": _floats("axes rank", "Their strengths"),
         "offset": _floats("rank", "The factors' mean"),
-        "direct": _floats("rank k", "From a new row's factors to what they add to it"),
+        "direct": _floats("rank e", "From a new row's factors to what they add to it"),
     }),
     "subspace": ("For the outer product.", {
         "values": _floats("pairs", "G's eigenvalues"),

@@ -51,6 +51,7 @@ from gdmaps.model.timeline import Timeline
 from gdmaps.novelty.envelope import Discarded, Envelope
 from gdmaps.novelty.oddity import Oddity
 from gdmaps.novelty.outside import Distant, Outside, Signs
+from gdmaps.persistence.batching import batches_of, correction_of
 from gdmaps.persistence.entries import FOLDS, Saved, under
 from gdmaps.persistence.measuring import gauge_of, matrix_of, metric_of
 from gdmaps.persistence.parameters import from_json
@@ -93,7 +94,7 @@ def _model(saved: Saved, kind: type) -> FittedModel[Any]:
         "rows", "distinct weights group_names groups wild own"
     )
     columns = {name: _column_type(read) for name, read in saved["rows/target_columns"].items()}
-    record = Record(distinct, weights, target, names, groups, wild, own, columns)
+    record = Record(distinct, weights, target, names, groups, wild, own, columns, batches_of(saved))
     if target is not None:
         field = _field(saved)
         if saved["field/verdict"] is None:
@@ -109,15 +110,20 @@ def _model(saved: Saved, kind: type) -> FittedModel[Any]:
     kernel = _kernel(saved)
     rows, positions, eigenvalues = saved.take("embedding", "rows vertices eigenvalues")
     shown, scatter = saved.take("embedding", "shown scatter")
-    if kind is GradientLayout:
-        return model(Layout(kernel, positions, eigenvalues, shown, scatter), rows)
+    if kind is not GradientLayout:
+        return model(DiffusionMap.of(kernel, _spectrum(saved, eigenvalues, positions)), rows)
+    kept = saved.take("embedding", "diffusion_eigenvalues diffusion")
+    diffusion = None if kept[1] is None else _spectrum(saved, *kept)
+    return model(Layout(kernel, positions, eigenvalues, shown, scatter, diffusion), rows)
+
+
+def _spectrum(saved: Saved, eigenvalues: np.ndarray, coordinates: np.ndarray) -> Spectrum:
     term = direct = None
-    if isinstance(kernel, AdaptiveKernel) and target is not None:
+    if saved["graph/kernel"] == AdaptiveKernel.NAME and saved["rows/target"] is not None:
         term = LongRange(*saved.take("long_range", "centre linear within mix offset"))
         direct = saved["long_range/direct"]
     gain, density = saved.take("extension", "gain density")
-    spectrum = Spectrum(eigenvalues, positions, gain, density, term, direct)
-    return model(DiffusionMap.of(kernel, spectrum), rows)
+    return Spectrum(eigenvalues, coordinates, gain, density, term, direct)
 
 
 def _outside(saved: Saved) -> Outside | Distant:
@@ -236,17 +242,16 @@ def _kernel(saved: Saved) -> Kernel:
     if saved["graph/kernel"] == PublishedKernel.NAME:
         (sigma1, sigma2), centre, jacobians = saved.take("published", "bandwidth centre jacobians")
         return PublishedKernel(graph, (sigma1, sigma2), index, k, centre, jacobians)
-    if saved["rows/target"] is None:
-        return AdaptiveKernel(
-            graph, None, AdaptiveRule(index, k, gauge=gauge_of(saved, index.points[:, :0]))
-        )
-    faded = _projection(saved, "faded") if saved["lift/faded"] else None
-    width = index.points.shape[1] - saved["lift/values"].shape[1]
-    scale, gain, reach, lean, emphasis = saved.take("lift", "scale gain reach lean emphasis")
-    lift = Lift(width, scale, gain, reach, lean, emphasis, faded)
-    ends = saved.take("lift", "coordinates values directions gradients")
-    gauge = gauge_of(saved, index.points[:, width:])
-    return AdaptiveKernel(graph, None, AdaptiveRule(index, k, lift, ends, gauge))
+    lift = ends = None
+    width, correction = index.points.shape[1], correction_of(saved)
+    if saved["rows/target"] is not None:
+        faded = _projection(saved, "faded") if saved["lift/faded"] else None
+        width -= saved["lift/values"].shape[1]
+        scale, gain, reach, lean, emphasis = saved.take("lift", "scale gain reach lean emphasis")
+        lift = Lift(width, scale, gain, reach, lean, emphasis, faded)
+        ends = saved.take("lift", "coordinates values directions gradients")
+    gauge = None if correction else gauge_of(saved, index.points[:, width:])
+    return AdaptiveKernel(graph, None, AdaptiveRule(index, k, lift, ends, gauge, correction))
 
 
 def _warp(saved: Saved, part: str) -> Warp:

@@ -29,6 +29,7 @@ from gdmaps.model.fitted import FittedModel
 from gdmaps.model.space import InputSpace
 from gdmaps.model.timeline import Timeline
 from gdmaps.novelty.outside import Distant, Outside
+from gdmaps.persistence.batching import batch_entries, correction_entries
 from gdmaps.persistence.entries import FOLDS, Entries, part
 from gdmaps.persistence.measuring import gauge_entries, matrix_entries, metric_entries
 from gdmaps.persistence.parameters import as_json, refusal
@@ -64,6 +65,7 @@ def _model(model: FittedModel[Any]) -> Entries:
     entries = (
         _space(model.space, model.timeline)
         | _outside(model.outside)
+        | batch_entries(record.batches)
         | part(
             "rows",
             distinct=record.distinct,
@@ -296,7 +298,7 @@ def _kernel(kernel: Kernel) -> Entries:
     else:
         assert isinstance(kernel, AdaptiveKernel)
         index, k, own = kernel.rule.index, kernel.rule.k, _lift(kernel)
-        own |= gauge_entries(kernel.rule.gauge)
+        own |= gauge_entries(kernel.rule.gauge) | correction_entries(kernel.rule.correction)
     graph = kernel.graph
     return own | part(
         "graph",
@@ -334,9 +336,12 @@ def _embedding(view: Embedding, rows: np.ndarray) -> Entries:
     entries = part("embedding", rows=rows, vertices=view.positions, eigenvalues=view.eigenvalues)
     entries["embedding/shown"] = view.shown if isinstance(view, Layout) else None
     entries["embedding/scatter"] = view.scatter if isinstance(view, Layout) else None
-    if not isinstance(view, DiffusionMap):
+    kept = view.diffusion if isinstance(view, Layout) else None
+    entries["embedding/diffusion"] = kept and kept.coordinates
+    entries["embedding/diffusion_eigenvalues"] = kept and kept.eigenvalues
+    if (spectrum := view.spectrum if isinstance(view, DiffusionMap) else kept) is None:
         return entries
-    spectrum, term = view.spectrum, view.spectrum.long_range
+    term = spectrum.long_range
     entries |= part("extension", gain=spectrum.gain, density=spectrum.density)
     if term is None:
         return entries

@@ -17,6 +17,7 @@ from gdmaps.inputs.labels import Kin, Observations
 from gdmaps.inputs.record import Record
 from gdmaps.inputs.targets import Target
 from gdmaps.persistence.archive import Archive
+from gdmaps.persistence.batching import batch_entries
 from gdmaps.persistence.entries import Entries, part
 
 CLASS = "__class__"
@@ -127,7 +128,7 @@ def _rows(model: dict[str, Any]) -> Entries:
     record, target = model["_record"], model["_record"]["target"]
     kept = _pick(record, "distinct=nodes weights groups group_names")
     rows = part("rows", **kept, wild=np.zeros(0, int), target=target and target["kind"])
-    rows |= part("rows", own=None, target_columns={}, calibrated=False)
+    rows |= part("rows", own=None, target_columns={}, calibrated=False) | batch_entries(None)
     if target is None:
         return rows
     classes, y = target["classes"], target["y"]
@@ -215,6 +216,7 @@ def _graph(graph: dict[str, Any]) -> Entries:
 def _embedding(model: dict[str, Any]) -> Entries:
     placed = _pick(model, "rows=embedding_ vertices=_positions eigenvalues=eigenvalues_")
     entries = part("embedding", **placed, shown=None, scatter=0.0)
+    entries |= part("embedding", diffusion=None, diffusion_eigenvalues=None)
     if model[CLASS] == "GradientLayout":
         return entries
     spectrum = model["_spectrum"]
