@@ -10,10 +10,12 @@ from gdmaps.compute.device import dense
 from gdmaps.compute.transfer import on_host
 from gdmaps.errors import Column, InputError, Parameter
 from gdmaps.explain.colours import PALETTE, UNLABELLED, Colouring, plane
-from gdmaps.explain.opening import on_cpu
+from gdmaps.explain.opening import on_cpu, opened
+from gdmaps.inputs.annotated import AnnDataSource, is_annotated
 from gdmaps.inputs.tables import is_table
 from gdmaps.model.embeddings import Layout
 from gdmaps.model.fitted import FittedModel
+from gdmaps.model.query import Query
 
 try:
     import matplotlib.pyplot as plt
@@ -38,7 +40,7 @@ def embedding(model: Any, color: Any = None, *, X: Any = None, ax: Axes | None =
     Parameters
     ----------
     model : fitted GradientLayout or GradientDiffusionMap
-    color : array of shape (n_samples,), or the name of a column of X, optional
+    color : array of shape (n_samples,), or the name of a column of X or of its `obs`, optional
     X : the fitted rows, optional
         Needed only to look up a column by name.
     ax : matplotlib axes, optional
@@ -72,7 +74,7 @@ def embedding(model: Any, color: Any = None, *, X: Any = None, ax: Axes | None =
     return _bare(ax, model)
 
 
-def new_rows(model: Any, X: Any, *, ax: Axes | None = None) -> Axes:
+def new_rows(model: Any, X: Any, *, batch: Any = None, ax: Axes | None = None) -> Axes:
     """New rows, coloured by their prediction, over the fitted ones in pale.
 
     A cross marks a row that lies outside the fitted data, whose position is not to be believed.
@@ -81,6 +83,7 @@ def new_rows(model: Any, X: Any, *, ax: Axes | None = None) -> Axes:
     ----------
     model : fitted GradientLayout or GradientDiffusionMap
     X : array, sparse matrix or data frame of shape (n_samples, n_features)
+    batch : as in `transform`, optional
     ax : matplotlib axes, optional
         By default, those of a new figure.
 
@@ -107,11 +110,12 @@ def new_rows(model: Any, X: Any, *, ax: Axes | None = None) -> Axes:
     }
     _scatter(ax, positions[rows], colouring.values[rows], colouring, positions, style)
 
-    placed = plane(np.asarray(on_host(model.transform(X))))
-    outside, values = on_host(model.outside_score(X)) > 1, np.full(len(placed), -1)
-    if model.target_type_ is not None:
-        values = on_host(model.predict(X)).reshape(len(placed), -1)[:, 0]
-        values = values if colouring.classes is None else np.searchsorted(model.classes_, values)
+    with opened(model):
+        query = Query.read(fitted, X, batch)
+        placed, outside = plane(query.transform()), query.ask(FittedModel.outside_score) > 1
+        values = np.full(len(placed), -1)
+        if model.target_type_ is not None:
+            values = 1 * query.ask(FittedModel.choose).reshape(len(placed), -1)[:, 0]
     area = 1.6 * _area(len(placed))
     rows = Colouring(values, None).drawing_order(MOST_DRAWN)
     style = {"s": area, "edgecolors": "black", "linewidths": 0.4 * (area > 10)}
@@ -311,6 +315,13 @@ def _colouring(fitted: FittedModel[Any], color: Any, X: Any) -> tuple[Colouring,
         return Colouring.by_target(fitted.record), "" if fitted.record.target is None else "target"
     if not isinstance(color, str):
         return Colouring.of(color), str(getattr(color, "name", None) or "")
+    if is_annotated(X) and color in X.obs:
+        return Colouring.of(X.obs[color]), color
+    if is_annotated(X) and color in X.var_names:
+        source = fitted.space.schema.anndata
+        gene = AnnDataSource(source.layer if source else None, None).matrix(X[:, [color]])
+        return Colouring.of(dense(gene)[:, 0]), color
+    X = fitted.matched(X)
     names = [str(name) for name in X.columns] if is_table(X) else list(fitted.space.schema.columns)
     if X is None or color not in names:
         raise InputError(

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.testing import assert_allclose
 from sklearn.model_selection import KFold, cross_val_score
-from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor, NearestNeighbors
 
 
 def assert_same(a, b, tolerance=1e-7):
@@ -26,3 +26,12 @@ def held_out(model, X, y):
     """`delivered` on a random half of the rows."""
     old, new = np.array_split(np.random.default_rng(1).permutation(len(y)), 2)
     return delivered(model, X[old], y[old], X[new], y[new])
+
+
+def mixing(picture, y, batch):
+    """15 neighbours' accuracy; and their share from other batches, over that in the class."""
+    near = NearestNeighbors(n_neighbors=15).fit(picture).kneighbors(return_distance=False)
+    y, batch = np.unique(y, return_inverse=True)[1], np.asarray(batch)
+    votes = np.array([np.bincount(row).argmax() for row in y[near]])
+    expected = np.mean([(batch[y == c] != b).mean() for c, b in zip(y, batch, strict=True)])
+    return (votes == y).mean(), (batch[near] != batch[:, None]).mean() / expected

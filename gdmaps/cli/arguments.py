@@ -39,6 +39,12 @@ def parser() -> argparse.ArgumentParser:
     add("--group", metavar="COLUMN", help="rows that share a source, such as a donor")
     add("--layer", help="of an h5ad file: the layer to use in place of X")
     add("--use-rep", metavar="KEY", help="of an h5ad file: the obsm entry to use in place of X")
+    add(
+        "--mask-var",
+        default="auto",
+        metavar="COLUMN",
+        help="of an h5ad file: what marks the genes to use (highly_variable), or None for all",
+    )
 
     add = embed.add_argument_group("method").add_argument
     add("--target-type", choices=["auto", "classification", "regression"], default="auto")
@@ -91,6 +97,7 @@ def _add_shared(command: argparse.ArgumentParser) -> None:
     add("--out", type=Path, required=True, metavar="OUT.csv", help="coordinates and predictions")
     add("--png", type=Path, metavar="OUT.png", help="write the picture")
     add("--reasons", type=_count, default=3, metavar="N", help="to write for each row (3)")
+    add("--batch", help="columns whose differences are not to shape the picture", **_MANY)
     add("--id", metavar="COLUMN", help="a column that names the rows")
     add("--n-jobs", type=int, default=-1, metavar="N", help="threads (all cores)")
     add("--quiet", action="store_true", help="show no progress on the terminal")

@@ -21,10 +21,12 @@ from gdmaps.cli.summary import (
 )
 from gdmaps.errors import InputError, blaming
 from gdmaps.explain import Segments, drift, reasons, report, segments
+from gdmaps.explain.opening import opened as opened_model
 from gdmaps.explain.predictions import doubt, predictions
 from gdmaps.files import ReadOptions, Table, write_csv
 from gdmaps.inputs.column_type import ColumnType
 from gdmaps.inputs.schema import Schema
+from gdmaps.model.query import Query
 
 PNG = {"format": "png", "dpi": 150}
 SCALES = {"auto": "auto", "yes": True, "true": True, "no": False, "false": False}
@@ -37,31 +39,36 @@ def embed(options: Namespace) -> list[str]:
     table, reading, adata = opened(options)
     targets = find(table, options.target, "which --target names")
     group = find(table, [options.group] if options.group else [], "which --group names")
+    batch = find(table, options.batch, "which --batch names")
     names = row_names(table, adata, options.id)
     if options.id and names.name in targets:
         raise InputError(
             f"{table.path}: column {names.name!r} is both --id and --target.", column=names.name
         )
     features = _features(
-        table, adata, options, [*targets, *group, names.name if options.id else "row_id"]
+        table, adata, options, [*targets, *group, *batch, names.name if options.id else "row_id"]
     )
     if adata is None:
-        reading = replace(reading, text=(*reading.text, *group))
+        reading = replace(reading, text=(*reading.text, *group, *batch))
         classes = targets if options.target_type == "classification" else []
-        table = _typed(table, reading, features + targets + group, classes)
+        table = _typed(table, reading, features + targets + group + batch, classes)
     y = table.frame[targets[0] if len(targets) == 1 else targets]
-    with in_terms_of(table, options, y=targets, groups=group):
-        X = (
-            table.frame[features]
-            if adata is None
-            else gdmaps.anndata.matrix_of(adata, options.layer, options.use_rep)
+    with in_terms_of(table, options, y=targets, groups=group, batch=batch):
+        scale, selection = (
+            SCALES[options.scale],
+            None if adata is None else _selection(adata, options),
         )
-        models = _fit(options, X, y, table.frame[group[0]] if group else None)
+        X = table.frame[features] if selection is None else selection.matrix(adata)
+        given = {
+            "groups": table.frame[group[0]] if group else None,
+            "batch": table.frame[batch] if batch else None,
+        }
+        models = _fit(options, X, y, selection.scale(scale, X) if selection else scale, given)
     model = models[0]
-    if adata is None:
+    if selection is None:
         _remember_spelling(model, table)
     else:
-        gdmaps.anndata.remember_source(model, adata, options.layer, options.use_rep)
+        selection.remember(model, adata, targets[0])
 
     coordinates = [_coordinates(fitted, fitted.embedding_) for fitted in models]
     verdicts, found = pd.DataFrame(predictions(model, each_class=True)), segments(model)
@@ -84,27 +91,30 @@ def embed(options: Namespace) -> list[str]:
 def apply(options: Namespace) -> list[str]:
     """Place a file's rows in a saved model."""
     check_outputs([options.file, options.model], options)
-    figures: Any = _plotting() if options.png else None
+    draw: Any = _plotting().new_rows if options.png else None
     model = gdmaps.load(options.model).set_params(n_jobs=options.n_jobs)
     table, reading, adata = opened(options)
     names = row_names(table, adata, options.id)
-    whole = table
+    whole, batch, X = table, find(table, options.batch, "which --batch names"), adata
+    batches = table.frame[batch] if batch else None
     if adata is None:
+        if batch:
+            batches = _typed(table, replace(reading, text=tuple(batch)), batch, []).frame
         table, X = _as_fitted(table, reading, model.fitted_.space.schema)
-    with in_terms_of(table, options):
-        X = X if adata is None else gdmaps.anndata.query_matrix(adata, model)
-        placed, verdicts = model.transform(X), pd.DataFrame(predictions(model, X, True))
+    with in_terms_of(table, options, batch=batch), opened_model(model) as fitted:
+        read = Query.read if adata is None else gdmaps.anndata.mapping.read_query
+        rows, why = read(fitted, X, batches), []
+        placed, verdicts = rows.transform(), pd.DataFrame(predictions(model, rows, True))
         # A linear projection has no graph, and a model saved by 0.1 no rows to explain against.
-        fitted, why = model.fitted_, []
         if fitted.space.sample is not None:
-            found = None if fitted.embedding is None else segments(model, X)
+            found = None if fitted.embedding is None else segments(model, X, batch=batches)
             why = _explained(model, X, found, options.reasons)
-        changed = drift(model, X) if adata is None else gdmaps.anndata.query_drift(adata, model, X)
-        scored = how_it_did(model, whole, reading, X)
+        changed = None if batch else drift(model, X)
+        scored = how_it_did(model, whole, reading, rows)
     result = pd.concat([names, _coordinates(model, placed), verdicts, *why], axis=1)
     written = write_all([
         (options.out, lambda path: write_csv(_distinct_headers(result), path)),
-        (options.png, lambda path: figures.new_rows(model, X).figure.savefig(path, **PNG)),
+        (options.png, lambda path: draw(model, X, batch=batches).figure.savefig(path, **PNG)),
     ])  # fmt: skip
     outside = f"Rows outside the fitted data (outside > 1): {(verdicts['outside'] > 1).sum():,}."
     return [*what_was_read(table, X), outside, *[str(changed)] * bool(changed), *scored, written]
@@ -117,14 +127,19 @@ def _plotting() -> Any:
     return plot
 
 
+def _selection(adata: Any, options: Namespace) -> Any:
+    mask = None if options.mask_var.lower() == "none" else options.mask_var
+    return gdmaps.anndata.selecting.Selection.of(adata, options.layer, options.use_rep, mask)
+
+
 def _features(table: Table, adata: Any, options: Namespace, reserved: list[Any]) -> list[str]:
     """The names of the columns to predict from; none for an AnnData, which has its own matrix."""
     if adata is not None:
         if options.keep or options.drop:
             raise InputError(f"{table.path}: --keep and --drop are for tables; subset genes first.")
         return []
-    if options.layer or options.use_rep:
-        raise InputError(f"{table.path}: --layer and --use-rep are for h5ad files.")
+    if options.layer or options.use_rep or options.mask_var != "auto":
+        raise InputError(f"{table.path}: --layer, --use-rep and --mask-var are for h5ad files.")
     unwanted = {*reserved, *find(table, options.drop, "which --drop names")}
     wanted = find(table, options.keep, "which --keep names") or table.frame.columns
     if not (columns := [name for name in dict.fromkeys(wanted) if name not in unwanted]):
@@ -171,7 +186,7 @@ def _as_fitted(table: Table, reading: ReadOptions, schema: Schema) -> tuple[Tabl
     return table, X if schema.by_name else X.set_axis(range(schema.count), axis=1)
 
 
-def _fit(options: Namespace, X: Any, y: Any, groups: Any) -> list[Any]:
+def _fit(options: Namespace, X: Any, y: Any, scale: Any, given: dict[str, Any]) -> list[Any]:
     """The models to write: the picture, the diffusion map, or both."""
     names = ("target_type", "metric", "n_neighbors", "supervision", "random_state", "n_jobs")
     parameters = {name: vars(options)[name] for name in names}
@@ -179,15 +194,13 @@ def _fit(options: Namespace, X: Any, y: Any, groups: Any) -> list[Any]:
     if marker not in (None, "auto") and np.asarray(y[:1]).dtype.kind in "iuf":
         with blaming("unlabeled"):
             marker = pd.to_numeric(marker)
-    parameters |= {"unlabeled": marker, "scale": SCALES[options.scale]}
-    if options.use_rep:
-        parameters["scale"] = gdmaps.anndata.scale_for(options.use_rep, parameters["scale"])
+    parameters |= {"unlabeled": marker, "scale": scale}
     parameters["verbose"] = not options.quiet and sys.stderr.isatty()
     if options.diffusion is None and not options.no_picture:
         layout = gdmaps.GradientLayout(tightness=options.tightness, **parameters)
-        return [layout.fit(X, y, groups=groups)]
+        return [layout.fit(X, y, **given)]
     count = "auto" if options.diffusion is None else options.diffusion
-    diffusion = gdmaps.GradientDiffusionMap(count, **parameters).fit(X, y, groups=groups)
+    diffusion = gdmaps.GradientDiffusionMap(count, **parameters).fit(X, y, **given)
     if options.no_picture:
         return [diffusion]
     return [gdmaps.GradientLayout.from_map(diffusion, tightness=options.tightness), diffusion]

@@ -7,15 +7,14 @@ import numpy as np
 
 from gdmaps.cli.source import find
 from gdmaps.errors import InputError, listed
-from gdmaps.explain.opening import opened, rows_of
 from gdmaps.files import ReadOptions, Table
 from gdmaps.inputs.targets import labelled_values
+from gdmaps.model.fitted import FittedModel
+from gdmaps.model.query import Query
 
-SCORED_ENTRIES = 2**24
 
-
-def how_it_did(model: Any, table: Table, reading: ReadOptions, X: Any) -> list[str]:
-    """The scores of the rows X of a table that is not yet typed; nothing if it has no target."""
+def how_it_did(model: Any, table: Table, reading: ReadOptions, query: Query) -> list[str]:
+    """The scores of the rows of a table that is not yet typed; nothing if it has no target."""
     columns = model.fitted_.record.target_columns
     try:
         names = find(table, list(columns), "")
@@ -39,9 +38,7 @@ def how_it_did(model: Any, table: Table, reading: ReadOptions, X: Any) -> list[s
         )
     if not len(rows):
         return lines
-    rows = np.sort(np.random.default_rng(0).permutation(rows)[: SCORED_ENTRIES // target.width])
-    with opened(model) as fitted:
-        response = fitted.respond(fitted.space.read(rows_of(X, rows)))
+    response = query.ask(FittedModel.respond)[rows]
     truth, scores = target.as_response(new.y[rows]), []
     errors, squares = (
         ((truth - guess) ** 2).sum(axis=0) for guess in (response, truth.mean(axis=0))

@@ -24,6 +24,9 @@ def how_columns_were_used(model: Any, X: Any) -> list[str]:
     """Each column's kind or the reason for leaving it out, and the scaling."""
     encoding = model.fitted_.space.schema.table
     lines = [] if encoding is None else [*_kinds(encoding), *_left_out(encoding, X)]
+    if (batches := model.fitted_.record.batches) is not None and len(batches.names) > 1:
+        names = listed(batches.labels.tolist(), 6)
+        lines.append(f"Took {len(batches.names):,} batches out of the picture: {names}.")
     if (metric := model.fitted_.space.schema.metric).measured and metric.name not in IN_UNITS:
         return [*lines, f"Rows were compared by {metric.name} distance."]
     if model.scaled_:

@@ -10,6 +10,7 @@ from scipy.special import bdtrc
 from gdmaps.compute.lazy import is_lazy
 from gdmaps.explain.comparing import Change, changes
 from gdmaps.explain.opening import opened, read_rows, rows_of
+from gdmaps.inputs.annotated import is_annotated
 from gdmaps.novelty.calibration import FLAGGED
 from gdmaps.novelty.outside import Outside
 
@@ -114,9 +115,12 @@ def drift(model: Any, X: Any) -> Drift:
         most = int(np.clip(COMPARED_ENTRIES // fitted.space.schema.count, 2000, MOST_COMPARED))
         if not is_lazy(X) and len(shape := np.shape(X)) == 2 and shape[0] > most:
             X = rows_of(X, np.sort(np.random.default_rng(0).permutation(shape[0])[:most]))
+        source, cells, X = fitted.space.schema.anndata, X, fitted.matched(X)
         matrix = read_rows(fitted, X)
         compared = fitted.space.sample is not None and fitted.space.schema.has_columns
         found = changes(fitted.space, X, matrix) if compared else ()
+        if is_annotated(cells) and source is not None and source.use_rep is None:
+            found = tuple(each for each in found if each.column in cells.var_names)  # if measured
         outside = int((fitted.outside_score(matrix) > 1).sum())
     n = matrix.shape[0]
     many = isinstance(fitted.outside, Outside) and bdtrc(outside - 1, n, MANY_OUTSIDE) < 1e-3

@@ -235,7 +235,7 @@ def column_directions(model: Any, X: Any, positions: Any = None) -> ByColumn:
     """
     Z = np.asarray(on_host(model.transform(X) if positions is None else positions), np.float64)
     with opened_by_column(model) as fitted:
-        schema, columns = fitted.space.schema, fitted.space.scaled_columns(fitted.space.read(X))
+        schema, columns = fitted.space.schema, fitted.space.scaled_columns(fitted.read(X))
     if is_sparse(columns):
         variance = (columns**2).mean(axis=0) - columns.mean(axis=0) ** 2
     else:

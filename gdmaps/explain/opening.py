@@ -15,6 +15,7 @@ from gdmaps.compute.threads import slices, threads
 from gdmaps.compute.transfer import on_host
 from gdmaps.errors import InputError, Parameter, listed
 from gdmaps.estimators.base import FieldEstimator
+from gdmaps.inputs.annotated import is_annotated
 from gdmaps.inputs.sample import Sample, most_rows
 from gdmaps.inputs.targets import Target
 from gdmaps.model.fitted import FittedModel
@@ -43,6 +44,8 @@ def opened_by_column(model: FieldEstimator) -> Iterator[FittedModel[Any]]:
 
 def rows_of(X: Any, rows: np.ndarray) -> Any:
     """Some of the caller's rows, in the same kind of container."""
+    if is_annotated(X):
+        return X[rows]
     return _safe_indexing(X.tocsr() if hasattr(X, "tocsr") else on_host(X), rows)
 
 
@@ -52,7 +55,7 @@ def read_rows(fitted: FittedModel[Any], X: Any) -> Matrix:
         raise InputError(
             Parameter("X"), " is a Dask collection. Pass a computed sample of its rows."
         )
-    return fitted.space.read(X)
+    return fitted.read(X)
 
 
 def as_sample(fitted: FittedModel[Any], matrix: Matrix, most: int | None = None) -> Sample:

@@ -109,7 +109,7 @@ def report(
     points = _points(model, X, rows, positions[rows], names[rows], labels[rows])
     data: dict[str, Any] = {
         "total": len(positions),
-        "ranked": _ranks(fitted, fitted.space.read(rows_of(X, rows)), positions[rows])
+        "ranked": _ranks(fitted, fitted.read(rows_of(X, rows)), positions[rows])
         if schema.has_columns
         else [],
         "classes": colouring.classes,

@@ -7,19 +7,22 @@ import pandas as pd
 
 from gdmaps.explain.mislabels import doubts
 from gdmaps.explain.opening import opened
+from gdmaps.model.fitted import FittedModel
+from gdmaps.model.query import Query
+
+PROBABILITY = "probability_"
 
 
-def predictions(model: Any, X: Any = None, each_class: bool = False) -> dict[str, Any]:
-    """Columns `predicted` and, for classes, `confidence`; for new rows X, `outside` too.
+def predictions(model: Any, rows: Query | None = None, each_class: bool = False) -> dict[str, Any]:
+    """Columns `predicted` and, for classes, `confidence`; for new rows, `outside` too.
 
-    Without X they are the fitted rows', each made without the row's label.
+    Without rows they are the fitted rows', each made without the row's label.
     """
     columns: dict[str, Any] = {}
     with opened(model) as fitted:
-        matrix = None if X is None else fitted.space.read(X)
         if (target := fitted.record.target) is not None:
-            rows = np.arange(len(fitted.record.distinct))
-            response = fitted.left_out(rows) if matrix is None else fitted.respond(matrix)
+            every = np.arange(len(fitted.record.distinct))
+            response = fitted.left_out(every) if rows is None else rows.ask(FittedModel.respond)
             decided = target.named(target.choose(response))
             if target.classes is not None:
                 columns["predicted"] = pd.Categorical(decided, target.classes)
@@ -31,9 +34,9 @@ def predictions(model: Any, X: Any = None, each_class: bool = False) -> dict[str
             if each_class and target.kind != "regression":
                 names = range(1, target.width + 1) if target.classes is None else target.classes
                 pairs = zip(names, response.T.astype(np.float32), strict=True)
-                columns |= {f"probability_{name}": values for name, values in pairs}
-        if matrix is not None:
-            columns["outside"] = fitted.outside_score(matrix)
+                columns |= {f"{PROBABILITY}{name}": values for name, values in pairs}
+        if rows is not None:
+            columns["outside"] = rows.ask(FittedModel.outside_score)
     return columns
 
 

@@ -18,6 +18,7 @@ from gdmaps.explain.values import Column, in_words, index_of
 from gdmaps.graph.neighbors import NeighborIndex
 from gdmaps.inputs.sample import Sample
 from gdmaps.model.fitted import FittedModel
+from gdmaps.model.query import Query
 
 NAMED_COLUMNS = 48  # that are tried in one name
 FAVOUR = 0.02  # of the most important column, when a name is chosen
@@ -102,7 +103,7 @@ def _span(ends: np.ndarray, is_rate: bool) -> str:
     return "{} ({} to {})".format(*texts)
 
 
-def segments(model: Any, X: Any = None, output: Any = None) -> Segments:
+def segments(model: Any, X: Any = None, output: Any = None, *, batch: Any = None) -> Segments:
     """The groups that the picture shows, named by their values; or slices, if it is a continuum.
 
     The segments belong to the model, so fitted rows and new ones get the same. Noise gets none.
@@ -117,6 +118,7 @@ def segments(model: Any, X: Any = None, output: Any = None) -> Segments:
     output : class or int, optional
         The class whose rate is given, or the position of an output. By default the second of two
         classes, each segment's commonest of more, or the first output.
+    batch : as in `transform`, optional
 
     Returns
     -------
@@ -145,7 +147,8 @@ def segments(model: Any, X: Any = None, output: Any = None) -> Segments:
         if matrix is None or are_fitted(fitted, matrix):
             labels = found.of_fitted()
         else:
-            labels = found.at(fitted.transform(matrix, fitted.space.distances(X)))
+            rows = Query(fitted, matrix, fitted.space.distances(X)).in_batches(batch)
+            labels = found.at(rows.transform())
     index = pd.RangeIndex(n) if X is None else index_of(X)
     return Segments(table.rename_axis("segment"), pd.Series(numbers[labels], index, name="segment"))
 

@@ -179,7 +179,7 @@ def _as_good_when_shuffled(model: Any, X: Any, count: int, rng: np.random.Genera
     _, block, sizes = np.unique(blocks, return_inverse=True, return_counts=True)
     ordered, starts = rows[np.argsort(block, kind="stable")], np.cumsum(sizes) - sizes
     rank = np.arange(len(rows)) - np.repeat(starts, sizes)
-    as_good = 0
+    as_good, X = 0, model.fitted_.matched(X)
     for _ in range(count):
         donor, shuffled = np.repeat(rng.permutation(len(sizes)), sizes), y.copy()
         shuffled[ordered] = y[ordered[starts[donor] + rank % sizes[donor]]]

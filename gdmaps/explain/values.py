@@ -10,6 +10,7 @@ import pandas as pd
 from gdmaps.compute.arrays import Matrix
 from gdmaps.compute.device import dense
 from gdmaps.errors import InputError, listed
+from gdmaps.inputs.annotated import is_annotated
 from gdmaps.inputs.schema import Schema
 from gdmaps.inputs.tables import MISSING
 
@@ -93,4 +94,6 @@ def position_of(schema: Schema, column: Any) -> int:
 
 def index_of(X: Any) -> Any:
     """The rows' names: a pandas frame's own, or their numbers."""
+    if is_annotated(X):
+        return X.obs_names
     return X.index if hasattr(X, "iloc") else pd.RangeIndex(np.shape(X)[0])

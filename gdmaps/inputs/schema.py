@@ -13,6 +13,7 @@ from gdmaps.compute.clusters import sum_by
 from gdmaps.compute.device import dense, namespace
 from gdmaps.compute.transfer import on_host
 from gdmaps.errors import InputError
+from gdmaps.inputs.annotated import AnnDataSource
 from gdmaps.inputs.codes import columns_of_codes, labels_in
 from gdmaps.inputs.matrix import as_matrix
 from gdmaps.inputs.metric_names import PRECOMPUTED
@@ -23,14 +24,6 @@ from gdmaps.inputs.tables import TableEncoding, as_frame, is_table
 
 MOSTLY_ZEROS = 1 / 8  # the share of other entries up to which distances are faster found sparse
 HUGE = 2**28  # entries, from which that saves gibibytes under any metric
-
-
-@dataclass(frozen=True)
-class AnnDataSource:
-    """Where in an AnnData the matrix was. Neither key means its X."""
-
-    layer: str | None
-    use_rep: str | None
 
 
 class Model(BaseEstimator):

@@ -12,6 +12,7 @@ from gdmaps.compute.lazy import Collection
 from gdmaps.compute.state import moved
 from gdmaps.compute.threads import threads
 from gdmaps.errors import InputError, Parameter
+from gdmaps.inputs.annotated import AnnDataSource, is_annotated
 from gdmaps.inputs.record import Record
 from gdmaps.inputs.schema import Schema
 from gdmaps.model.embeddings import Embedding
@@ -20,6 +21,8 @@ from gdmaps.model.space import InputSpace
 from gdmaps.model.subspace import Subspace
 from gdmaps.model.timeline import Timeline
 from gdmaps.novelty.outside import Distant, Outside
+
+MOST_MARKED = 1000  # important genes whose absence from a sparse query lowers its confidence
 
 type Question = Callable[[FittedModel[Any], Matrix], Array]  # such as FittedModel.transform
 
@@ -73,7 +76,24 @@ class FittedModel[View: Embedding | Subspace]:
 
     def read(self, X: Any) -> Matrix:
         """The caller's rows as a matrix."""
-        return self.space.read(X)
+        return self.space.read(self.matched(X))
+
+    def matched(self, X: Any) -> Any:
+        """An AnnData's values in the fitted columns, and any other rows as they are."""
+        if not is_annotated(X):
+            return X
+        schema = self.space.schema
+        if schema.anndata is None:
+            return X.to_df() if schema.by_name else AnnDataSource(None, None).matrix(X)
+        if schema.table is not None:
+            return schema.anndata.matched(X, schema.columns, None)
+        # A gap reads as the median, so in a sparse matrix it may be left as 0 unless it matters.
+        marked = to_host(self.space.fill)[: schema.count] != 0
+        if self.predictor is not None:
+            shares = self.predictor.importances.shares
+            leading = np.argsort(-shares, kind="stable")[:MOST_MARKED]
+            marked[leading] |= shares[leading] > 0
+        return schema.anndata.matched(X, schema.columns, marked)
 
     def transform(self, matrix: Matrix, distances: Matrix | None = None) -> Array:
         """The rows' coordinates. `distances` is what `space.distances` gives for them."""

@@ -32,13 +32,13 @@ class Query:
     @classmethod
     def read(cls, fitted: FittedModel[Any], X: Any, batch: Any = None) -> Query:
         """From the caller's rows, and perhaps their batches."""
-        query = cls(fitted, fitted.read(X), fitted.space.distances(X))
-        if batch is None:
-            return query
-        return query.in_batches(Batches.read(on_host(batch), query.matrix.shape[0]))
+        return cls(fitted, fitted.read(X), fitted.space.distances(X)).in_batches(batch)
 
-    def in_batches(self, batches: Batches) -> Query:
-        """The same rows, in main memory, knowing their batches."""
+    def in_batches(self, batch: Any) -> Query:
+        """The same rows, knowing the caller's batches if there are any, and then in main memory."""
+        if batch is None:
+            return self
+        batches = Batches.read(on_host(batch), self.matrix.shape[0])
         fitted, matrix, distances = moved((self.fitted, self.matrix, self.distances), "cpu")
         if not (
             isinstance(fitted.view, Embedding) and isinstance(fitted.view.kernel, AdaptiveKernel)
@@ -59,7 +59,7 @@ class Query:
             rows, at = members[batch], known.get(tuple(batches.names[batch].tolist()))
             if at is not None and correction is not None:
                 return [(Adapted(with_correction(fitted, correction.for_batch(at))), rows)]
-            if at is not None or not len(rows):
+            if at is not None:
                 return [(plain, rows)]
             # A fitted row keeps its own answers, whatever its batch is now called.
             seen = in_batches(lambda part: fitted.space.locate(part).share, matrix[rows]) > 0

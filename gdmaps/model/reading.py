@@ -15,6 +15,7 @@ from gdmaps.gradients.softmax import MOST_CODES
 from gdmaps.graph.gauge import Measured
 from gdmaps.graph.given import read_neighbors
 from gdmaps.graph.weights import as_jacobians
+from gdmaps.inputs.annotated import is_annotated
 from gdmaps.inputs.batches import Batches
 from gdmaps.inputs.labels import read_groups
 from gdmaps.inputs.matrix import as_weights, on_device, refuse_wide_sparse
@@ -59,6 +60,8 @@ class Input:
 
 def read_input(given: Arguments, settings: Settings) -> Input:
     """Check the rows, and what goes with each."""
+    if is_annotated(given.X):
+        raise InputError(Parameter("X"), " is an AnnData. Fit it with gdmaps.anndata.embed.")
     X, y = received(given.X), given.y if settings.reads_target else None
     device = device_of(X) if settings.device == "auto" else settings.device
     backend_of(device)  # a missing GPU is known first

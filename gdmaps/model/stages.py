@@ -139,9 +139,8 @@ def _unused(model: FittedModel[Any], data: Input) -> Array | None:
         return None
     at = namespace(data.matrix).asarray(rows)
     query = Query(model, data.matrix[at], None if data.distances is None else data.distances[at])
-    if data.batches is not None:
-        query = query.in_batches(replace(data.batches, codes=data.batches.codes[rows]))
-    return query.transform()
+    batch = None if data.batches is None else data.batches.names[data.batches.codes[rows]]
+    return query.in_batches(batch).transform()
 
 
 def _read_start(settings: Settings, n: int) -> np.ndarray | None:

@@ -30,11 +30,12 @@ from gdmaps.graph.fingerprints import Fingerprints
 from gdmaps.graph.geometry import Geometry
 from gdmaps.graph.lift import Lift
 from gdmaps.graph.neighbors import NeighborIndex
+from gdmaps.inputs.annotated import AnnDataSource
 from gdmaps.inputs.column_type import ColumnType
 from gdmaps.inputs.projection import Joined, Projection, Verbatim
 from gdmaps.inputs.record import Record
 from gdmaps.inputs.sample import Sample
-from gdmaps.inputs.schema import AnnDataSource, Schema
+from gdmaps.inputs.schema import Schema
 from gdmaps.inputs.tables import TableEncoding
 from gdmaps.inputs.targets import Target
 from gdmaps.inputs.warp import Warp
@@ -158,7 +159,7 @@ def _space(saved: Saved) -> InputSpace:
         )
     flagged, coded = map(tuple, saved.take("columns", "flagged coded"))
     (metric, landmarks), names = metric_of(saved), () if table else tuple(names)
-    source = source and AnnDataSource(source["layer"], source["use_rep"])
+    source = source and AnnDataSource(source["layer"], source["use_rep"], tuple(source["colours"]))
     schema = Schema(count, table, metric, by_name, names, source, flagged, coded, landmarks)
     projection, index = _projection(saved, "geometry"), _search(saved, "geometry")
     marks = sample = None

@@ -115,7 +115,7 @@ def _space(space: InputSpace, timeline: Timeline | None) -> Entries:
         left_out=schema.left_out,
         flagged=schema.flagged,
         coded=schema.coded,
-        anndata=source and {"layer": source.layer, "use_rep": source.use_rep},
+        anndata=source and vars(source),
         scaled=space.scaled,
         spread=space.spread,
     )

@@ -111,7 +111,7 @@ def _columns(model: dict[str, Any]) -> Entries:
         flagged=[],
         coded=[],
         parts=[],
-        anndata=model.get("anndata_source_"),
+        anndata=(source := model.get("anndata_source_")) and source | {"colours": []},
     )
     located = _projection(geometry["projection"]) | _search(geometry["index"])
     codes = np.zeros((len(located["points"]), 0))
