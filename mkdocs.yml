@@ -10,6 +10,7 @@ nav:
   - Explanations: explanations.md
   - Choosing parameters: parameters.md
   - Data and saved models: data.md
+  - Single cells and batches: single-cells.md
   - Other distances: distances.md
   - The command line: command-line.md
   - Coming from other tools: migrating.md

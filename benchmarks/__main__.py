@@ -55,6 +55,10 @@ def main() -> None:
         "flipped": lambda: call("reasons.flipped", folder("mixed")),
         "distances": lambda: call("distances.against_umap", options.data, options.splits),
         "fingerprints": lambda: call("distances.fingerprints"),
+        "batches": lambda: call("cells.pictures", folder("cells"), options.splits),
+        "transfer": lambda: call("cells.transfer", folder("cells"), options.splits),
+        "null-donors": lambda: call("cells.null_donors", folder("cells")),
+        "atlas": lambda: call("cells.speed"),
         "subspace": lambda: call("linear.subspace", folder()),
         "metrics": lambda: call("linear.metrics", folder(), 1500),
         "estimators": lambda: call("linear.estimators"),
@@ -78,7 +82,7 @@ def main() -> None:
     add("--fashion", type=Path, default=Path("/usr/share/datasets/fashion-mnist"))
     add("--same-unit", nargs="*", default=SAME_UNIT, help="sets that peers get unstandardised")
     add("--rows", nargs="+", type=int, default=[1_000_000, 10_000_000], help="for dask-growth")
-    add("--splits", type=int, default=3, help="for distances: how many to average over")
+    add("--splits", type=int, default=3, help="splits or seeds to average over")
     add("--cap", type=int, default=3000, help="for switch-off: the most rows of a set")
     add("--only", nargs="+", help="for switch-off: the switches whose names hold these words")
     options = parser.parse_args()
