@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gdmaps.compute.arrays import Matrix
+from gdmaps.compute.arrays import Matrix, is_sparse
 from gdmaps.compute.threads import parallel
 from gdmaps.explain.differences import means_of, shifts
 from gdmaps.explain.naming import name_of
@@ -216,12 +216,13 @@ def _names(
     apart = space.schema.gather(shifts(space, matrix, means_of(labels, count)) ** 2)
     shares = np.ones(space.schema.count) if predictor is None else predictor.importances.shares
     favour = FAVOUR * np.sqrt(shares / shares.max())
+    by_column: Any = matrix.tocsc() if is_sparse(matrix) else matrix
 
     def name(k: int) -> tuple[str, float]:
         if not members[k].any():
             return "a few rows", 0.0
         tried = np.sort(varying[np.argsort(-apart[k, varying], kind="stable")[:NAMED_COLUMNS]])
-        columns = [Column.of(space.schema, matrix, j) for j in tried.tolist()]
+        columns = [Column.of(space.schema, by_column, j) for j in tried.tolist()]
         return name_of(members[k], columns, favour[tried])
 
     return list(parallel(name, range(count)))

@@ -11,7 +11,7 @@ import numpy as np
 from gdmaps.compute.clusters import cluster
 from gdmaps.graph.offsets import Offsets, margins, rows_by_batch, softened
 
-ALIGNED_ROWS, FEWEST_ALIGNED = 32_768, 200  # over all the batches, and of each
+ALIGNED_ROWS, FEWEST_ALIGNED = 16_384, 200  # over all the batches, and of each
 BROAD_CLUSTERS, BROAD_ROUNDS, BROAD_HEAT = 8, 16, 0.6
 MOST_CLUSTERS, CLUSTER_ROWS, PART_ROWS = 100, 30, 10  # rows to a cluster, and to a batch in it
 # Temperatures fall over the rounds, in units of the variation within a cluster: a hot round joins

@@ -29,7 +29,10 @@ def extremes(X: Matrix) -> tuple[Array, Array]:
     """Each column's least and greatest value, missing entries aside; 0 for an empty column."""
     xp = namespace(X)
     if is_sparse(X):
-        low, high = (end(axis=0).toarray().ravel() for end in (X.nanmin, X.nanmax))
+        low = np.where(np.bincount(X.indices, minlength=X.shape[1]) < X.shape[0], 0, np.nan)
+        low, high = low.astype(X.dtype), low.astype(X.dtype)
+        np.fmin.at(low, X.indices, X.data)
+        np.fmax.at(high, X.indices, X.data)
     else:
         ends: Any = (np.fmin.reduce, np.fmax.reduce) if xp is np else (xp.nanmin, xp.nanmax)
         least, most = ends

@@ -75,6 +75,8 @@ class AdaptiveRule:
             costs = self.gauge.squares(measure, index)
         if rises is not None:
             costs += rises * (costs.mean() / (rises.mean() + 1e-300))
+        elif self.correction is not None:
+            costs = edge_squares(points, self.index.points, index)
         elif self.lift is not None and self.ends is not None and ends is not None:
             # The gradients and the change in value are two estimates of one rise: take their mean.
             lifted = edge_squares(points, self.index.points, index) + (costs - apart)
@@ -131,7 +133,10 @@ class AdaptiveKernel(Kernel):
             else:
                 gauge, lists = gauge.with_neighbors(own, index, k)
         with stage("weights"):
-            ends = None if field is None or z is None else _fitted_ends(field, z, f)
+            ends = None
+            if field is not None and z is not None:
+                # A step in z between two batches is mostly their offset, so no gradient follows it.
+                ends = _fitted_ends(field, z, f) if correction is None else _valued_ends(z, f)
             rule, rises = AdaptiveRule(index, k, lift, ends, gauge, correction), None
             if request.gradients is not None:
                 given = centred(rows.X, rows.columns.median[: rows.roles.shown])
@@ -170,22 +175,21 @@ class AdaptiveKernel(Kernel):
             direct = (factor @ vectors) * (scales * gain)
         return Spectrum(values, vectors / root[:, None] * scales, gain, density, long_range, direct)
 
-    def coordinates(self, rows: Located, field: Field | None) -> tuple[Array, Array, Array | None]:
-        """New rows' x and f, which make their points; and if there is a lift, their z."""
+    def coordinates(self, rows: Located, field: Field | None) -> tuple[Array, Array, Array, Array]:
+        """New rows' x and f, which make their points; and their z and values in the field."""
         if (lift := self.rule.lift) is None or field is None:
-            return rows.points, rows.points[:, :0], None
-        z = field.projection(rows.X)
+            return rows.points, rows.points[:, :0], rows.points[:, :0], rows.points[:, :0]
+        values = field.regressor.evaluate(z := field.projection(rows.X))
         x = lift.projection(rows.X) if lift.projection else rows.points
-        return x, field.link.lift(field.regressor.evaluate(z)), z
+        return x, field.link.lift(values), z, values
 
     def connect(self, rows: Located, field: Field | None, measured: Matrix) -> Edges:
-        rule, ends, (points, f, z) = self.rule, None, self.coordinates(rows, field)
+        rule, ends, (points, f, z, _) = self.rule, None, self.coordinates(rows, field)
         if rule.correction is not None:
             points, f = rule.correction(points, f, rows.twins)
-        if rule.lift is not None and z is not None:
-            # A new row's own end of an edge goes by the change in value, as a direction of 0
-            # asks for. Its gradient would double the cost of placing it, for no gain.
-            ends = (z, f, namespace(f).zeros_like(f), namespace(z).zeros_like(z))
+        if rule.lift is not None:
+            # A new row's gradient would double the cost of placing it, for no gain.
+            ends = _valued_ends(z, f)
             points = rule.lift.points(points, f)
         if rule.gauge is None:
             measure, index = None, rule.index.query(points, rule.k)[0]
@@ -213,6 +217,13 @@ def _fitted_ends(field: Field, z: Array, lifted: Array) -> Ends:
     v = field.regressor.evaluate(z, field.folds, direction[:, None])[:, 0]
     z, f, u, v = (namespace(z).ascontiguousarray(part, z.dtype) for part in (z, lifted, u, v))
     return z, f, u, v
+
+
+def _valued_ends(z: Array, lifted: Array) -> Ends:
+    """Ends at which an edge goes by the change in value, as a direction of 0 asks for."""
+    xp = namespace(z)
+    f = xp.ascontiguousarray(lifted, z.dtype)
+    return xp.ascontiguousarray(z), f, xp.zeros_like(f), xp.zeros_like(z)
 
 
 def _rises(heads: Ends, tails: Ends, index: Array) -> Array:

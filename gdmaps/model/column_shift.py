@@ -51,12 +51,12 @@ class ColumnShift:
         return slices(count, SHIFTED_ENTRIES // (1 + len(self.columns)))
 
     def __call__(self, matrix: Matrix) -> Matrix:
-        """The rows less the shifts."""
+        """The rows less the shifts. Sparse ones that would fill up become dense."""
         values = dense(matrix[:, self.columns]).astype(np.result_type(matrix.dtype, np.float32))
         ends = np.minimum(values, self.low), np.maximum(values, self.high)
         moved = (values - self.shifts).clip(*ends).astype(values.dtype)
-        if not is_sparse(matrix):
-            matrix = matrix.astype(values.dtype)
+        if not is_sparse(matrix) or 2 * len(self.columns) > matrix.shape[1]:
+            matrix = dense(matrix).astype(values.dtype)
             matrix[:, self.columns] = moved
             return matrix
         steps = sp.csr_array(np.nan_to_num(moved - values))

@@ -24,7 +24,7 @@ from gdmaps.novelty.company import Company
 from gdmaps.novelty.outside import DISCARDED, Outside
 
 FEWEST_SHOWING = 20  # rows that can show an offset
-MATCHED_ROWS, MATCHED_VERTICES, BLIND_ROUNDS, MATCHING_ROUNDS = 2048, 4096, 2, 2
+MATCHED_ROWS, MATCHED_VERTICES, BLIND_ROUNDS, MATCHING_ROUNDS = 1024, 2048, 2, 2
 ODD, FAR = 2.5, 12.0  # nats of surprise, at the field's values and at the distance
 FAMILIAR = 0.25  # the share of a batch that is neither, for those rows to lead
 HOME_ROWS = 100  # of the model's sample
@@ -112,9 +112,8 @@ class _Match:
         """The rows as the model sees them."""
         space, field, outside = self.fitted.space, self.field, self.fitted.outside
         rows, signs = space.locate(matrix), np.zeros((matrix.shape[0], 0))
-        x, f, _ = self.kernel.coordinates(rows, field)
+        x, f, _, values = self.kernel.coordinates(rows, field)
         if isinstance(outside, Outside):
-            values = None if field is None else field.values(rows.X)
             signs = outside.signs.of(space.geometry, field, rows, values)
         return _Reading(np.concatenate([x, self.gain * f], axis=1), rows.points, signs)
 
