@@ -137,6 +137,7 @@ def test_the_long_range_term_and_the_extension_of_a_regression(known):
     features = long_range_features(known.lifted(known.X), 3, known.reach, classes=0)
     phi = features(known.lifted(known.X))
     mu, values, psi, pi, mean = dense_map(known.W, phi, 4)
+    psi[:, 0] *= np.sign(np.corrcoef(psi[:, 0], known.y)[0, 1])
     model = GradientDiffusionMap(4, **known.options).fit(known.X, known.y)
     assert_allclose(model.eigenvalues_, values, atol=1e-7)
     assert_allclose(model.embedding_, psi, atol=1e-5)

@@ -12,11 +12,7 @@ HARMONIC = 0.6  # share of the second vector's variance that the first explains
 ISLAND = 0.01  # share of the rows that a vector lives on
 SPARE = 2  # vectors solved for in case some live on islands
 CROSS_MODES = 12
-RESTATED, STAGE_ROWS, MOST_STAGES = (
-    0.4,
-    25,
-    20,
-)  # a share of variance; the bins that it is judged in
+RESTATED, STAGE_ROWS, MOST_STAGES = 0.4, 25, 20  # a share of variance; what counts as stages
 
 
 def informative_pairs(
@@ -58,18 +54,17 @@ def informative_pairs(
 
 
 def _restates(coordinate: Array, aims: np.ndarray | None) -> bool:
-    """Whether it mostly tells apart values of the target that the first coordinate blurs.
+    """Whether it mostly tells apart stages of the target that the first coordinate blurs.
 
     Beside the first, it would draw two successive stages as the two arms of a fork.
     """
-    if aims is None or (count := min(MOST_STAGES, (known := aims == aims).sum() // STAGE_ROWS)) < 2:
+    if aims is None:
         return False
-    values, y = to_host(coordinate)[known], aims[known]
-    stages = np.unique(
-        np.quantile(y, np.arange(count) / count).searchsorted(y, "right"), return_inverse=True
-    )[1]
-    means = np.bincount(stages, values) / np.bincount(stages)
-    return bool(means[stages].var() > RESTATED * values.var())
+    values = to_host(coordinate)[known := aims == aims]
+    _, stages, sizes = np.unique(aims[known], return_inverse=True, return_counts=True)
+    staged = len(sizes) <= min(MOST_STAGES, len(values) / STAGE_ROWS)
+    means = np.bincount(stages, values) / sizes
+    return staged and bool(means[stages].var() > RESTATED * values.var())
 
 
 def _broad(

@@ -16,12 +16,12 @@ BROAD_CLUSTERS, BROAD_ROUNDS, BROAD_HEAT = 8, 16, 0.6
 MOST_CLUSTERS, CLUSTER_ROWS, PART_ROWS = 100, 30, 10  # rows to a cluster, and to a batch in it
 # Temperatures fall over the rounds, in units of the variation within a cluster: a hot round joins
 # what lies far apart, and a cool one resolves detail.
-LOCAL_ROUNDS, HOTTEST, COOLEST = 8, 3.0, 1.2
-SHARPER = 4.0  # centres follow cooler memberships, or near ones would fuse
-BALANCE, BALANCE_STEPS = 0.75, 6  # at 1, every cluster would have to hold every batch's share
+LOCAL_ROUNDS, HOTTEST, COOLEST = 8, 4.0, 1.2
+SHARPER = 3.0  # centres follow cooler memberships, or near ones would fuse
+BALANCE, BALANCE_STEPS = 0.7, 6  # at 1, every cluster would have to hold every batch's share
 SCARCE = 0.2  # of its fair share of a cluster, at which a batch gets half of its shift
 CAUTION = 0.15  # a shift lies along few directions, so is clearer than its size says
-SPREAD_ROWS = 5.0  # that a batch's spread is shrunk by
+SPREAD_ROWS = 2.0  # that a batch's spread is shrunk by
 
 
 def align(points: np.ndarray, batches: np.ndarray, count: int, width: int) -> Offsets:

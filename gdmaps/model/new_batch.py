@@ -21,7 +21,7 @@ from gdmaps.model.column_shift import ColumnShift
 from gdmaps.model.discriminant import Discriminant
 from gdmaps.model.fitted import FittedModel
 from gdmaps.novelty.company import Company
-from gdmaps.novelty.outside import DISCARDED, Outside
+from gdmaps.novelty.outside import OF_THE_FIELD, Outside
 
 FEWEST_SHOWING = 20  # rows that can show an offset
 MATCHED_ROWS, MATCHED_VERTICES, BLIND_ROUNDS, MATCHING_ROUNDS = 1024, 2048, 2, 2
@@ -122,7 +122,7 @@ class _Match:
         if not isinstance(outside := self.fitted.outside, Outside):
             return np.ones(len(read.signs), bool)
         surprises = outside.surprise(read.signs)
-        odd = surprises[:, 1:DISCARDED].mean(axis=1)
+        odd = surprises[:, OF_THE_FIELD].mean(axis=1)
         return (surprises[:, 0] < FAR) & (Company.of(read.places, odd)(odd, read.places) < ODD)
 
     def offsets(self, points: np.ndarray) -> Offsets:

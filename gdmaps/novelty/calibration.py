@@ -22,6 +22,7 @@ from gdmaps.novelty.oddity import Oddity
 from gdmaps.novelty.outside import (
     DISCARDED,
     GEOMETRIC,
+    OF_THE_FIELD,
     Outside,
     Signs,
     quantiles,
@@ -59,7 +60,7 @@ def calibrate(
     if field is not None and oddity is not None:
         for fold in xp.unique(field.folds[:held]).tolist():
             own = xp.flatnonzero(field.folds[:held] == fold)
-            signs[own, 1:DISCARDED] = oddity.parts(field, field.alike_held_out()[own], fold)
+            signs[own, OF_THE_FIELD] = oddity.parts(field, field.alike_held_out()[own], fold)
 
     envelope = Envelope.of(sample, h, projection.warp, projection.basis, rows.roles)
     measured = Signs(

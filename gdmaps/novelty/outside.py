@@ -18,6 +18,7 @@ NEAR_ROWS, NEAR_ANCHORS, PROBES = 10, 5, 4
 LOCAL = 0.8  # the power of the local reach that a distance is judged against
 ALONE = 3.0  # what one sign's surprise loses, in nats, for standing alone
 DISCARDED, ABSENT = 3, 5  # the envelope's first sign; that of gaps and unseen labels
+OF_THE_FIELD = slice(1, DISCARDED)
 GEOMETRIC = (True, False, False, True, False, False, False)  # the signs from the input geometry
 OF_A_BATCH = (True, False, False, True, True, False, True)  # those that its noise changes
 HALF_BELIEVED = 2.0  # nats past the threshold, at which confidence is capped halfway to the prior

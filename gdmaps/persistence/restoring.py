@@ -111,9 +111,9 @@ def _model(saved: Saved, kind: type) -> FittedModel[Any]:
     kernel = _kernel(saved)
     rows, positions, eigenvalues = saved.take("embedding", "rows vertices eigenvalues")
     shown, scatter = saved.take("embedding", "shown scatter")
+    kept = saved.take("embedding", "diffusion_eigenvalues diffusion")
     if kind is not GradientLayout:
         return model(DiffusionMap.of(kernel, _spectrum(saved, eigenvalues, positions)), rows)
-    kept = saved.take("embedding", "diffusion_eigenvalues diffusion")
     diffusion = None if kept[1] is None else _spectrum(saved, *kept)
     return model(Layout(kernel, positions, eigenvalues, shown, scatter, diffusion), rows)
 
