@@ -150,6 +150,8 @@ def test_explanations_and_plots_take_an_anndata(atlas):
     assert plot.embedding(model, "run", X=cells).get_legend().get_title().get_text() == "run"
     assert plot.embedding(model, "g119", X=cells).has_data()
     assert "of 450 new rows" in plot.new_rows(model, tissue(1, [2]), batch="2").get_xlabel()
+    new = tissue(1, [0, 2], n=99)
+    assert_same(model.transform(new, batch="run"), model.transform(new, batch=new.obs.run))
     with pytest.raises(InputError, match=r"gdmaps\.anndata\.embed"):
         GradientLayout().fit(cells)
 

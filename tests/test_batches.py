@@ -201,6 +201,7 @@ def test_a_batch_of_weight_zero_is_a_new_one(model):
     [
         ({}, {"batch": BATCH[:9]}, "batch has 9 rows"),
         ({}, {"batch": np.where(NEW, None, "a")}, "batch is missing in row"),
+        ({}, {"batch": "site"}, "a value for each row, not only 'site'"),
         ({}, {"batch": X[:, 0]}, "one row cannot show"),
         ({"kernel": "published"}, {"batch": BATCH}, "kernel='published' does not allow"),
         ({}, {"batch": BATCH, "neighbors": np.zeros((len(X), 15), int)}, "neighbors does not"),

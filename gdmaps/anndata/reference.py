@@ -16,7 +16,7 @@ from gdmaps.estimators.diffusion_map import GradientDiffusionMap
 from gdmaps.estimators.layout import GradientLayout
 from gdmaps.explain.opening import opened
 from gdmaps.explain.predictions import doubt, predictions
-from gdmaps.explain.segmenting import segments
+from gdmaps.explain.segmenting import segments_of
 from gdmaps.inputs.annotated import entry
 from gdmaps.inputs.metric_names import PRECOMPUTED
 from gdmaps.model.fitted import FittedModel
@@ -138,7 +138,7 @@ def _how_it_went(fitted: FittedModel[Any]) -> dict[str, Any]:
 
 def _write_cells(adata: AnnData, stem: str, model: Any, fitted: FittedModel[Any]) -> str:
     """Each cell's verdicts and segment; and the key of the groups that get markers."""
-    found, target, codes = segments(model), fitted.record.target, None
+    found, target, codes = segments_of(model, None, None, None, False), fitted.record.target, None
     columns = predictions(model, each_class=True) | {"segment": found.names.array}
     if target is not None:
         columns["doubt"] = doubt(model)

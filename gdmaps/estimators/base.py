@@ -110,6 +110,7 @@ class FieldEstimator(_InMemory, auto_wrap_output_keys=None):  # type: ignore[cal
         ----------
         X : array, sparse matrix, data frame or Dask collection of shape (n_samples, n_features)
         batch : array of shape (n_samples,) or (n_samples, n_keys), or one name, optional
+            A name is that of a column of X or of its `obs`, or else of one batch of all the rows.
             A batch that was fitted loses its fitted offset. A new one's is found from its rows,
             which takes 20 or more, and works on a model fitted without batches too. By default a
             row loses the offset of the nearest fitted row's batch.

@@ -16,6 +16,7 @@ from gdmaps.explain.rates import rates
 from gdmaps.explain.reasoning import Reasoner, largest, signed
 from gdmaps.explain.values import Column, in_words, index_of
 from gdmaps.graph.neighbors import NeighborIndex
+from gdmaps.inputs.batches import for_each_row
 from gdmaps.inputs.sample import Sample
 from gdmaps.model.fitted import FittedModel
 from gdmaps.model.query import Query
@@ -133,6 +134,11 @@ def segments(model: Any, X: Any = None, output: Any = None, *, batch: Any = None
     >>> segments(GradientLayout(random_state=0).fit(X), X).table[["name", "rows"]].values.tolist()
     [['x1 < 5', 200], ['x1 ≥ 5', 100]]
     """
+    return segments_of(model, X, output, batch, True)
+
+
+def segments_of(model: Any, X: Any, output: Any, batch: Any, explained: bool) -> Segments:
+    """The same; unless `explained`, without the reasons, which take the longest."""
     with opened(model) as fitted:
         n, matrix = len(fitted.picture()), None if X is None else read_rows(fitted, X)
         sample = background(fitted, matrix)
@@ -141,14 +147,14 @@ def segments(model: Any, X: Any = None, output: Any = None, *, batch: Any = None
         table = pd.DataFrame({"name": [], "match": [], "kind": [], "rows": [], "share": []})
         numbers = np.array([-1])
         if len(partition.sliced):
-            table = _described(found, partition.sliced, sample, output)
+            table = _described(found, partition.sliced, sample, output, explained)
             numbers = np.argsort(table.index)
             table = table.reset_index(drop=True)
         if matrix is None or are_fitted(fitted, matrix):
             labels = found.of_fitted()
         else:
-            rows = Query(fitted, matrix, fitted.space.distances(X)).in_batches(batch)
-            labels = found.at(rows.transform())
+            rows = Query(fitted, matrix, fitted.space.distances(X))
+            labels = found.at(rows.in_batches(for_each_row(batch, X, matrix.shape[0])).transform())
     index = pd.RangeIndex(n) if X is None else index_of(X)
     return Segments(table.rename_axis("segment"), pd.Series(numbers[labels], index, name="segment"))
 
@@ -178,7 +184,9 @@ class _Found:
         return labels
 
 
-def _described(found: _Found, sliced: np.ndarray, sample: Sample, output: Any) -> pd.DataFrame:
+def _described(
+    found: _Found, sliced: np.ndarray, sample: Sample, output: Any, explained: bool
+) -> pd.DataFrame:
     """The table, indexed by the partition's numbers, in its final order."""
     fitted, count = found.fitted, len(sliced)
     labels, of_sample, record = found.of_fitted(), found.of_sample(sample), fitted.record
@@ -192,7 +200,8 @@ def _described(found: _Found, sliced: np.ndarray, sample: Sample, output: Any) -
     if (target := record.target) is not None:
         measured, outputs = rates(record, labels, count, output_of(target, output))
         table = table.join(measured)
-        table["reasons"] = pd.Series(_reasons(fitted, sample, of_sample, outputs))
+        if explained:
+            table["reasons"] = pd.Series(_reasons(fitted, sample, of_sample, outputs))
         table["order"] = pd.Series(outputs)
         table = table.sort_values(
             ["order", measured.columns[-3]], ascending=[True, False], kind="stable"

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 
 from gdmaps.errors import InputError, Parameter, Row
+from gdmaps.inputs.annotated import is_annotated
+from gdmaps.inputs.tables import is_table
 from gdmaps.inputs.targets import Target, as_column_array, is_missing, plain_dtype
 
 MOST_BATCHES = 10_000
@@ -28,9 +30,9 @@ class Batches:
 
     @classmethod
     def read(cls, batch: Any, n: int) -> Batches:
-        """From a column, a table or a list of columns, or one name for all n rows."""
+        """From a column, a table or a list of columns."""
         if np.isscalar(batch):
-            return cls(_as_text(np.array([batch]))[:, None], np.zeros(n, int))
+            raise InputError(_BATCH, f" needs a value for each row, not only {batch!r}.")
         several = isinstance(batch, list | tuple) and all(np.shape(k) == (n,) for k in batch or [0])
         parts = [as_column_array(key, n, "batch") for key in (batch if several else [batch])]
         names, codes = list[np.ndarray](), np.zeros(n, int)
@@ -75,6 +77,14 @@ class Batches:
             if _explained(target, rows, codes[self.codes[rows]]) >= NESTED:
                 return replace(self, nested=True), (names, codes[self.codes])
         return self, None
+
+
+def for_each_row(batch: Any, X: Any, n: int) -> Any:
+    """For n new rows X, one name stands for X's column of that name, or else for all the rows."""
+    if not np.isscalar(batch):
+        return batch
+    table = X.obs if is_annotated(X) else X
+    return table[batch] if is_table(table) and batch in table.columns else np.full(n, batch)
 
 
 def warn_of_nesting(batches: Batches | None, predictable: bool) -> None:

@@ -13,7 +13,7 @@ from gdmaps.compute.threads import parallel
 from gdmaps.compute.transfer import on_host
 from gdmaps.errors import InputError, Parameter, listed
 from gdmaps.graph.offsets import rows_by_batch
-from gdmaps.inputs.batches import Batches
+from gdmaps.inputs.batches import Batches, for_each_row
 from gdmaps.kernels.adaptive import AdaptiveKernel
 from gdmaps.model.embeddings import Embedding
 from gdmaps.model.fitted import FittedModel, Question
@@ -32,7 +32,8 @@ class Query:
     @classmethod
     def read(cls, fitted: FittedModel[Any], X: Any, batch: Any = None) -> Query:
         """From the caller's rows, and perhaps their batches."""
-        return cls(fitted, fitted.read(X), fitted.space.distances(X)).in_batches(batch)
+        rows = cls(fitted, fitted.read(X), fitted.space.distances(X))
+        return rows.in_batches(for_each_row(batch, X, rows.matrix.shape[0]))
 
     def in_batches(self, batch: Any) -> Query:
         """The same rows, knowing the caller's batches if there are any, and then in main memory."""
