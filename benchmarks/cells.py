@@ -138,7 +138,7 @@ def null_donors(folder: Path) -> None:
         cells, found = _cells(folder, name, samples), []
         cells = cells[:: 1 + cells.n_obs // 2000]
         codes, names = pd.factorize(cells.obs.batch)
-        for seed in range(20):
+        for seed in range(10):
             y = (np.random.default_rng(seed).permutation(len(names)) % 2)[codes]
             with warnings.catch_warnings(action="ignore"):
                 model = GradientLayout(random_state=seed).fit(cells.X, y, batch=codes, groups=codes)

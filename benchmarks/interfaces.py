@@ -6,7 +6,6 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-import anndata
 import dask.array as da
 import numpy as np
 import pandas as pd
@@ -25,9 +24,6 @@ def _jobs(data: Split, folder: Path) -> dict[str, Any]:
     X, y, csv = data.X, data.y, folder / "in.csv"
     frame = pd.DataFrame(X).add_prefix("x")
     frame.assign(y=y).to_csv(csv, index=False)
-    cells = anndata.AnnData(
-        X, pd.DataFrame({"y": pd.Categorical(y)}, index=map(str, range(len(y))))
-    )
 
     def fit(given: Any) -> Any:
         return lambda: GradientLayout(random_state=0).fit(given, y)
@@ -43,7 +39,6 @@ def _jobs(data: Split, folder: Path) -> dict[str, Any]:
         "pandas frame": fit(frame),
         "Polars frame": fit(pl.from_pandas(frame)),
         "sparse matrix": fit(sp.csr_array(X)),
-        "AnnData, with diffusion coordinates": lambda: gdmaps.anndata.embed(cells, "y"),
         "command line, with reading": command,
         "that reading alone": lambda: _read(csv),
         "gdmaps.dask, with the embedding": lambda: (
