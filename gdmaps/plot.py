@@ -112,7 +112,7 @@ def new_rows(model: Any, X: Any, *, batch: Any = None, ax: Axes | None = None) -
 
     with opened(model):
         query = Query.read(fitted, X, batch)
-        placed, outside = plane(query.transform()), query.ask(FittedModel.outside_score) > 1
+        placed, outside = plane(query.coordinates), query.verdicts[1] > 1
         values = np.full(len(placed), -1)
         if model.target_type_ is not None:
             values = 1 * query.ask(FittedModel.choose).reshape(len(placed), -1)[:, 0]

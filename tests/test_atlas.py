@@ -176,6 +176,25 @@ def test_every_form_of_the_matrix_gives_the_same(form, tmp_path):
     assert "dense" in form or np.allclose(cells.obsm["X_gdmap"], wanted)
 
 
+def test_the_callers_own_columns_outlast_results_of_like_names():
+    cells = tissue(0, [0], n=90)
+    cells.obs = cells.obs.assign(cell_label=cells.obs.kind.cat.codes / 3, cell_outside="mine")
+    before = cells.obs.copy()
+    embed(cells, "cell_label", key_added="cell", target_type="regression")
+    pd.testing.assert_frame_equal(cells.obs[before.columns], before)
+    guesses = cells.obs.cell_predicted.copy()
+    embed(cells, "cell_predicted", key_added="cell")
+    assert cells.obs.cell_predicted.equals(guesses)
+
+
+def test_one_wild_value_does_not_move_a_sparse_batch(atlas):
+    query, wild = tissue(1, [4], n=150), tissue(1, [4], n=150)
+    wild.X.data[wild.X.indptr[7] + 20] = 1e12
+    for cells in (query, wild):
+        map_query(cells, atlas[1], batch="run")
+    assert (wild.obs.gdmap_label.to_numpy() == query.obs.gdmap_label.to_numpy()).mean() > 0.93
+
+
 def test_a_frame_in_obsm_is_matched_by_name():
     cells, query = tissue(0, [0], n=200), tissue(1, [0], n=99)
     cells.obsm["proteins"] = cells.to_df().iloc[:, :30]

@@ -205,8 +205,11 @@ def test_the_likelihoods_gradient_equals_finite_differences(device, outputs, rou
         ahead, behind = (likelihood(**{name: at + h * direction}) for h in (1e-6, -1e-6))
         return (ahead - behind) / 2e-6
 
-    asked, cost = moved(trial.pulls, "cpu")
-    expected = [slope("points", z[:m], step) for step in np.eye(3 * m).reshape(-1, m, 3)]
+    asked, cost = trial.stretches
+    expected = [slope("points", z[:m], z[:m] @ step) for step in np.eye(9).reshape(-1, 3, 3)]
     assert_allclose((asked - cost).ravel(), expected, atol=1e-5)
     expected = -2 * slope("width", 2), 2 * slope("roughness", roughness), 2 * slope("ridge", 0.1)
     assert_allclose(trial.moves[0] - trial.moves[1], expected, rtol=1e-5)
+    padded = moved(np.pad(z, ((0, 0), (0, 200))), device)
+    wide = moved(pilot, device).trial(padded, Covariance(2, roughness, 0.1))
+    assert_allclose(wide.stretches[:, :3], trial.stretches.diagonal(axis1=1, axis2=2))

@@ -8,7 +8,8 @@ import sys
 
 import numpy as np
 import pytest
-from scores import assert_same, delivered
+from samples import in_batches
+from scores import assert_same, delivered, mixing
 from sklearn.datasets import make_classification
 
 import gdmaps
@@ -79,3 +80,11 @@ except RuntimeError as error:
     environment = {**os.environ, "CUDA_VISIBLE_DEVICES": ""}
     output = subprocess.check_output([sys.executable, "-c", script, tmp_path], env=environment)
     assert b"finds no GPU" in output
+
+
+def test_batches_mix_on_the_gpu(cupy):
+    X, y, batch = in_batches()
+    old = batch < 2
+    model = GradientLayout(random_state=0).fit(cupy.asarray(X[old]), y[old], batch=batch[old])
+    accuracy, mixed = mixing(model.transform(cupy.asarray(X), batch=batch).get(), y, batch)
+    assert accuracy > 0.95 and mixed > 0.8

@@ -13,7 +13,7 @@ from gdmaps.anndata.selecting import batch_of, make_writable
 from gdmaps.anndata.writing import forget, write_predictions
 from gdmaps.compute.device import dense
 from gdmaps.errors import InputError
-from gdmaps.explain.changes import drift
+from gdmaps.explain.changes import drift_of
 from gdmaps.explain.opening import opened
 from gdmaps.explain.predictions import predictions
 from gdmaps.model.embeddings import DiffusionMap, Layout, SideBySide
@@ -58,33 +58,33 @@ def map_query(
     """
     batches = batch_of(query, batch)
     with opened(model) as fitted:
-        rows = read_query(_with_diffusion(fitted), query, batches)
-        placed, columns, codes = rows.transform(), predictions(model, rows, each_class=True), None
+        rows, X = read_cells(_with_diffusion(fitted), query, batches)
+        placed, columns, codes = rows.coordinates, predictions(model, rows, each_class=True), None
         unknown, width = columns["outside"] > 1, fitted.view.positions.shape[1]
         if model.target_type_ == "classification":
             codes = np.where(unknown, -1, columns["predicted"].codes)
         columns["new_group"], groups = new_groups(model, rows, columns)
+        changed = None if batch else drift_of(rows, X, query)
     make_writable(query)
+    forget(query, key_added)
     query.obsm[f"X_{key_added}"] = placed[:, :width].copy()
     if placed.shape[1] > width:
         query.obsm[f"X_{key_added}_diffusion"] = placed[:, width:].copy()
-    forget(query, key_added)
     write_predictions(query, key_added, fitted, columns, codes)
     query.uns[f"{key_added}_new_groups"] = groups
     if len(groups):
         print(described(groups))
-    with warnings.catch_warnings(action="ignore", category=UserWarning):  # told of once already
-        if batch is None and (changed := drift(model, query)):
-            print(changed)
+    if changed:
+        print(changed)
 
 
-def read_query(fitted: FittedModel[Any], query: AnnData, batches: Any) -> Query:
-    """The query's cells in the reference's columns."""
+def read_cells(fitted: FittedModel[Any], query: AnnData, batches: Any) -> tuple[Query, Any]:
+    """The query's cells as the model reads them, and their values in the reference's columns."""
     if (source := fitted.space.schema.anndata) is None:
         raise InputError(
             "This model was not fitted on an AnnData. Use gdmaps.anndata.embed.", parameter="model"
         )
-    rows = Query.read(fitted, query, batches)
+    rows = Query.read(fitted, X := fitted.matched(query), batches)
     if source.use_rep is not None and _are_their_own_components(rows.matrix, fitted.space):
         warnings.warn(
             f"The query's {source.use_rep!r} holds principal components of the query itself, which "
@@ -92,7 +92,7 @@ def read_query(fitted: FittedModel[Any], query: AnnData, batches: Any) -> Query:
             "on the reference's components, or embed the reference without use_rep.",
             stacklevel=3,
         )
-    return rows
+    return rows, X
 
 
 def _with_diffusion(fitted: FittedModel[Any]) -> FittedModel[Any]:

@@ -10,6 +10,7 @@ from scipy.special import ndtr
 from scipy.stats import false_discovery_control
 
 from gdmaps.compute.arrays import is_sparse
+from gdmaps.compute.threads import parallel
 from gdmaps.explain.differences import Differences, differences
 
 MOST_INSIDE, MOST_OUTSIDE = 1000, 4000  # cells that are compared
@@ -37,8 +38,7 @@ def write_markers(
         return
     X, tables = X.tocsr() if is_sparse(X) else X, []
     unit = np.log(adata.uns.get("log1p", {}).get("base") or np.e)
-    for code in present.tolist():
-        found = against_the_rest(X, codes == code)
+    for found in parallel(lambda code: against_the_rest(X, codes == code), present.tolist()):
         order, p = np.argsort(-found.z, kind="stable"), 2 * ndtr(-np.abs(found.z))
         with np.errstate(all="ignore"):  # scaled values have no fold change
             inside, outside = (np.expm1(unit * m) + 1e-9 for m in (found.inside, found.outside))

@@ -14,9 +14,9 @@ from gdmaps.anndata.writing import forget, write_graph, write_predictions
 from gdmaps.errors import InputError, Parameter, listed
 from gdmaps.estimators.diffusion_map import GradientDiffusionMap
 from gdmaps.estimators.layout import GradientLayout
-from gdmaps.explain.opening import opened
+from gdmaps.explain.opening import background, opened
 from gdmaps.explain.predictions import doubt, predictions
-from gdmaps.explain.segmenting import segments_of
+from gdmaps.explain.segmenting import Segmentation
 from gdmaps.inputs.annotated import entry
 from gdmaps.inputs.metric_names import PRECOMPUTED
 from gdmaps.model.fitted import FittedModel
@@ -83,7 +83,9 @@ def embed(
         for name, key in (("target", target), ("groups", groups))
     )
     batches, selection = batch_of(adata, batch), Selection.of(adata, layer, use_rep, mask_var)
-    X = selection.matrix(adata)
+    X, marked = selection.matrix(adata), selection
+    if selection.genes is None and adata.X is not None and adata.n_vars:
+        marked = Selection.of(adata, None, None, "auto")
     for_layout = {name: parameters.pop(name) for name in LAYOUT_ONLY if name in parameters}
     parameters["scale"] = selection.scale(parameters.get("scale", "auto"), X)
     diffusion = GradientDiffusionMap(n_comps, random_state=random_state, **parameters)
@@ -93,9 +95,10 @@ def embed(
     _tell_of_numbered_classes(model, y)
 
     make_writable(adata)
+    read = [column.copy() for column in (y, owners, *(batches or ())) if column is not None]
+    forget(adata, key_added)
     adata.obsm[f"X_{key_added}"] = model.embedding_.copy()
     adata.obsm[f"X_{key_added}_diffusion"] = diffusion.embedding_
-    forget(adata, key_added)
     given = {"target": target, "batch": batch, "groups": groups, "layer": layer, "use_rep": use_rep}
     params = {"method": "gdmaps", "n_neighbors": model.n_neighbors}
     params |= {k: list(v) if isinstance(v, tuple) else v for k, v in given.items() if v is not None}
@@ -104,11 +107,11 @@ def embed(
         adata.uns[key_added] |= {"eigenvalues": diffusion.eigenvalues_, **_how_it_went(fitted)}
         groupby = _write_cells(adata, key_added, model, fitted)
         _write_importances(adata, f"{key_added}_importance", model, selection)
-        if selection.genes is None and adata.X is not None and adata.n_vars:
-            selection = Selection.of(adata, None, None, "auto")
-            X = selection.matrix(adata)
-        if selection.genes is not None:
-            write_markers(adata, key_added, groupby, X, adata.var_names[selection.genes], layer)
+        if marked.genes is not None:
+            X = X if marked is selection else marked.matrix(adata)
+            write_markers(adata, key_added, groupby, X, adata.var_names[marked.genes], layer)
+    for column in read:  # even if one is named as a result is
+        adata.obs[column.name] = column
     if (colours := _of_categories(model, y)) is not None:
         adata.uns.setdefault(f"{target}_colors", colours)
     return model
@@ -138,7 +141,8 @@ def _how_it_went(fitted: FittedModel[Any]) -> dict[str, Any]:
 
 def _write_cells(adata: AnnData, stem: str, model: Any, fitted: FittedModel[Any]) -> str:
     """Each cell's verdicts and segment; and the key of the groups that get markers."""
-    found, target, codes = segments_of(model, None, None, None, False), fitted.record.target, None
+    found = Segmentation.of(fitted, background(fitted, None), explained=False).of_rows()
+    target, codes = fitted.record.target, None
     columns = predictions(model, each_class=True) | {"segment": found.names.array}
     if target is not None:
         columns["doubt"] = doubt(model)

@@ -20,6 +20,8 @@ _UNSTRUCTURED = "markers segments new_groups label_colors predicted_colors segme
 
 def forget(adata: AnnData, stem: str) -> None:
     """Remove an earlier run's results, which would not hold beside the new ones."""
+    if f"X_{stem}" not in adata.obsm:
+        return
     parts: list[tuple[Any, str]] = [(adata.obs, _OF_CELLS), (adata.uns, _UNSTRUCTURED)]
     for part, names in [*parts, (adata.obsm, "probabilities")]:
         for key in {f"{stem}_{name}" for name in names.split()} & set(part):

@@ -20,9 +20,11 @@ from gdmaps.cli.summary import (
     wild_values,
 )
 from gdmaps.errors import InputError, blaming
-from gdmaps.explain import Segments, drift, reasons, report, segments
+from gdmaps.explain import Segments, reasons, report, segments
+from gdmaps.explain.changes import drift_of
 from gdmaps.explain.opening import opened as opened_model
 from gdmaps.explain.predictions import doubt, predictions
+from gdmaps.explain.segmenting import Segmentation
 from gdmaps.files import ReadOptions, Table, write_csv
 from gdmaps.inputs.column_type import ColumnType
 from gdmaps.inputs.schema import Schema
@@ -102,14 +104,19 @@ def apply(options: Namespace) -> list[str]:
             batches = _typed(table, replace(reading, text=tuple(batch)), batch, []).frame
         table, X = _as_fitted(table, reading, model.fitted_.space.schema)
     with in_terms_of(table, options, batch=batch), opened_model(model) as fitted:
-        read = Query.read if adata is None else gdmaps.anndata.mapping.read_query
-        rows, why = read(fitted, X, batches), []
-        placed, verdicts = rows.transform(), pd.DataFrame(predictions(model, rows, True))
+        if adata is None:
+            rows = Query.read(fitted, X, batches)
+        else:
+            rows, X = gdmaps.anndata.mapping.read_cells(fitted, adata, batches)
+        placed, verdicts = rows.coordinates, pd.DataFrame(predictions(model, rows, True))
+        why = []
         # A linear projection has no graph, and a model saved by 0.1 no rows to explain against.
         if fitted.space.sample is not None:
-            found = None if fitted.embedding is None else segments(model, X, batch=batches)
+            found = None
+            if fitted.embedding is not None:
+                found = Segmentation.of(fitted, fitted.space.sample, explained=False).of_rows(rows)
             why = _explained(model, X, found, options.reasons)
-        changed = None if batch else drift(model, X)
+        changed = None if batch else drift_of(rows, X, adata)
         scored = how_it_did(model, whole, reading, rows)
     result = pd.concat([names, _coordinates(model, placed), verdicts, *why], axis=1)
     written = write_all([

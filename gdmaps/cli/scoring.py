@@ -9,7 +9,6 @@ from gdmaps.cli.source import find
 from gdmaps.errors import InputError, listed
 from gdmaps.files import ReadOptions, Table
 from gdmaps.inputs.targets import labelled_values
-from gdmaps.model.fitted import FittedModel
 from gdmaps.model.query import Query
 
 
@@ -38,7 +37,7 @@ def how_it_did(model: Any, table: Table, reading: ReadOptions, query: Query) -> 
         )
     if not len(rows):
         return lines
-    response = query.ask(FittedModel.respond)[rows]
+    response = query.verdicts[0][rows]
     truth, scores = target.as_response(new.y[rows]), []
     errors, squares = (
         ((truth - guess) ** 2).sum(axis=0) for guess in (response, truth.mean(axis=0))

@@ -26,6 +26,7 @@ class Diffusion:
     """The symmetric operator matrix + factor.T @ factor, where matrix is D^-1/2 W D^-1/2.
 
     root : the square roots of the degrees; the rows of `factor` are orthogonal to it
+    factor : may be in single precision, which stays in cache, if the tolerance is 1e-5 or more
     gap : a guess at how far below 1 the first eigenvalues lie
     """
 

@@ -29,7 +29,9 @@ def largest(
     multiply = device.multiplier(matrix)
 
     def product(v: Array) -> Array:
-        return multiply(v) if factor is None else multiply(v) + (factor @ v) @ factor
+        if factor is None:
+            return multiply(v)
+        return multiply(v) + (factor @ v.astype(factor.dtype, copy=False)) @ factor
 
     def project(v: Array) -> Array:
         return deflate(v[:, None])[:, 0]

@@ -74,7 +74,7 @@ class _InMemory(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
             return self.fitted_.answer_lazily(question, X, then, names)
         with threads(self.n_jobs):
             query = Query.read(self.fitted_, X, batch)
-            return in_kind(then(query.transform() if placing else query.ask(question)), X)
+            return in_kind(then(query.coordinates if placing else query.ask(question)), X)
 
 
 class FieldEstimator(_InMemory, auto_wrap_output_keys=None):  # type: ignore[call-arg]

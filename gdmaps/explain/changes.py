@@ -11,6 +11,8 @@ from gdmaps.compute.lazy import is_lazy
 from gdmaps.explain.comparing import Change, changes
 from gdmaps.explain.opening import opened, read_rows, rows_of
 from gdmaps.inputs.annotated import is_annotated
+from gdmaps.model.fitted import FittedModel
+from gdmaps.model.query import Query
 from gdmaps.novelty.calibration import FLAGGED
 from gdmaps.novelty.outside import Outside
 
@@ -112,16 +114,32 @@ def drift(model: Any, X: Any) -> Drift:
     (False, ('x1',))
     """
     with opened(model) as fitted:
-        most = int(np.clip(COMPARED_ENTRIES // fitted.space.schema.count, 2000, MOST_COMPARED))
-        if not is_lazy(X) and len(shape := np.shape(X)) == 2 and shape[0] > most:
-            X = rows_of(X, np.sort(np.random.default_rng(0).permutation(shape[0])[:most]))
-        source, cells, X = fitted.space.schema.anndata, X, fitted.matched(X)
-        matrix = read_rows(fitted, X)
-        compared = fitted.space.sample is not None and fitted.space.schema.has_columns
-        found = changes(fitted.space, X, matrix) if compared else ()
-        if is_annotated(cells) and source is not None and source.use_rep is None:
-            found = tuple(each for each in found if each.column in cells.var_names)  # if measured
-        outside = int((fitted.outside_score(matrix) > 1).sum())
-    n = matrix.shape[0]
+        if not is_lazy(X) and len(shape := np.shape(X)) == 2:
+            X = _cut(X, _compared(fitted, shape[0]))
+        return drift_of(Query(fitted, read_rows(fitted, own := fitted.matched(X)), None), own, X)
+
+
+def drift_of(rows: Query, X: Any, given: Any) -> Drift:
+    """The same for rows that are read already.
+
+    X : the caller's rows in the fitted columns; given : those rows as they came
+    """
+    fitted, some = rows.fitted, _compared(rows.fitted, rows.matrix.shape[0])
+    compared = fitted.space.sample is not None and fitted.space.schema.has_columns
+    found = changes(fitted.space, _cut(X, some), _cut(rows.matrix, some)) if compared else ()
+    source = fitted.space.schema.anndata
+    if is_annotated(given) and source is not None and source.use_rep is None:
+        found = tuple(each for each in found if each.column in given.var_names)  # if measured
+    n, outside = rows.matrix.shape[0], int((rows.verdicts[1] > 1).sum())
     many = isinstance(fitted.outside, Outside) and bdtrc(outside - 1, n, MANY_OUTSIDE) < 1e-3
     return Drift(found, n, outside / n, bool(many), compared)
+
+
+def _compared(fitted: FittedModel[Any], n: int) -> np.ndarray | None:
+    """A random sample of n rows, if they are too many."""
+    most = int(np.clip(COMPARED_ENTRIES // fitted.space.schema.count, 2000, MOST_COMPARED))
+    return np.sort(np.random.default_rng(0).permutation(n)[:most]) if n > most else None
+
+
+def _cut(X: Any, rows: np.ndarray | None) -> Any:
+    return X if rows is None else rows_of(X, rows)

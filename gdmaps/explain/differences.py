@@ -1,11 +1,13 @@
 """How the matrix's columns differ between sets of rows."""
 
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
 from gdmaps.compute.arrays import Matrix, Sparse, is_sparse
+from gdmaps.compute.compiling import compiled
 from gdmaps.compute.device import dense
 from gdmaps.compute.threads import parallel, slices
 from gdmaps.model.space import InputSpace
@@ -41,8 +43,10 @@ def differences(matrix: Matrix, selected: np.ndarray) -> Differences:
     sides = [sp.csc_array(side) if is_sparse(side) else side for side in sides]
 
     def chunk(columns: slice) -> np.ndarray:
-        pairs = zip(*(_sorted_columns(side[:, columns]) for side in sides), strict=True)
-        return np.array([_compared(*inside, *outside) for inside, outside in pairs])
+        a, b = (_sorted_columns(side[:, columns]) for side in sides)
+        found = np.zeros((columns.stop - columns.start, 5))
+        _compare(*a, sides[0].shape[0], *b, sides[1].shape[0], found)
+        return found
 
     most = min(256, 2**22 // matrix.shape[0] + 1) * (16 if is_sparse(matrix) else 1)
     excess, m, n, inside, outside = np.vstack(
@@ -56,18 +60,47 @@ def differences(matrix: Matrix, selected: np.ndarray) -> Differences:
     return Differences(effect, effect * np.sqrt(3 * m * n / (m + n + 1)), *means)
 
 
-def _sorted_columns(side: Any) -> list[tuple[np.ndarray, int]]:
-    """Each column's stored entries in order, with gaps last, and how many more are 0."""
+def _sorted_columns(side: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's stored entries in order, with gaps last; and where each column starts."""
     if not is_sparse(side):
-        return [(column, 0) for column in np.sort(np.ascontiguousarray(side.T), axis=1)]
-    stored = np.split(side.data, side.indptr[1:-1])
-    return [(np.sort(column), side.shape[0] - len(column)) for column in stored]
+        values = np.sort(np.ascontiguousarray(side.T), axis=1).ravel()
+        return values, side.shape[0] * np.arange(side.shape[1] + 1)
+    values = side.data.copy()
+    for start, stop in pairwise(side.indptr.tolist()):
+        values[start:stop].sort()
+    return values, side.indptr.astype(int)
 
 
-def _compared(a: np.ndarray, a_zeros: int, b: np.ndarray, b_zeros: int) -> tuple[float, ...]:
-    """The pairs in which a is above b less those in which it is below; both counts; both sums."""
-    a, b = a[: a.searchsorted(np.nan)], b[: b.searchsorted(np.nan)]
-    excess = float(b.searchsorted(a).sum() + b.searchsorted(a, "right").sum() - len(a) * len(b))
-    if a_zeros or b_zeros:
-        excess += b_zeros * np.sign(a).sum(dtype=float) - a_zeros * np.sign(b).sum(dtype=float)
-    return excess, len(a) + a_zeros, len(b) + b_zeros, a.sum(dtype=float), b.sum(dtype=float)
+@compiled
+def _compare(
+    ours: np.ndarray,
+    our_starts: np.ndarray,
+    m: int,
+    theirs: np.ndarray,
+    their_starts: np.ndarray,
+    n: int,
+    out: np.ndarray,
+) -> None:
+    """For each column of m rows and of n others, in which what is not stored is 0, five numbers.
+
+    The pairs in which ours is above less those in which it is below; both counts; and both sums.
+    """
+    for j in range(len(out)):
+        a, b = (
+            ours[our_starts[j] : our_starts[j + 1]],
+            theirs[their_starts[j] : their_starts[j + 1]],
+        )
+        a_zeros, b_zeros = m - len(a), n - len(b)
+        a, b = a[: len(a) - np.isnan(a).sum()], b[: len(b) - np.isnan(b).sum()]
+        below = up_to = 0
+        for value in a:
+            while below < len(b) and b[below] < value:
+                below += 1
+            while up_to < len(b) and b[up_to] <= value:
+                up_to += 1
+            out[j, 0] += below + up_to - len(b) + b_zeros * np.sign(value)
+            out[j, 3] += value
+        for value in b:
+            out[j, 0] -= a_zeros * np.sign(value)
+            out[j, 4] += value
+        out[j, 1], out[j, 2] = len(a) + a_zeros, len(b) + b_zeros

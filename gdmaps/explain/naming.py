@@ -30,13 +30,16 @@ def name_of(members: np.ndarray, columns: list[Column], favour: np.ndarray) -> t
     favour : for each column, what is added to its conditions' scores when one is chosen
     """
     chosen, kept = list[Condition](), np.ones(len(members), bool)
+    ranks = [np.unique(column.values, return_inverse=True) for column in columns]
     for _ in range(MOST_CONDITIONS):
+        if chosen and _match(kept, members) > 1 - WORTH_SAYING:
+            break
         named = {each.column for each in chosen}
         tried = [
             (_match(kept & each.holds, members) + extra - LISTING * each.value.count(" or "), each)
-            for column, extra in zip(columns, favour, strict=True)
+            for column, own, extra in zip(columns, ranks, favour, strict=True)
             if len(named) < MOST_NAMED or column.name in named
-            for each in _conditions(column, members, kept)
+            for each in _conditions(column, *own, members, kept)
         ]
         if not tried:
             break
@@ -53,17 +56,25 @@ def name_of(members: np.ndarray, columns: list[Column], favour: np.ndarray) -> t
 
 
 def _match(picked: np.ndarray, members: np.ndarray) -> float:
-    return 2 * np.count_nonzero(picked & members) / max(picked.sum() + members.sum(), 1)
+    both, *sizes = map(np.count_nonzero, (picked & members, picked, members))
+    return 2 * both / max(sum(sizes), 1)
 
 
-def _conditions(column: Column, members: np.ndarray, kept: np.ndarray) -> Iterator[Condition]:
-    """The column's best condition of each kind, among the rows that are kept so far."""
-    name, values = column.name, column.values
+def _conditions(
+    column: Column, levels: np.ndarray, ranks: np.ndarray, members: np.ndarray, kept: np.ndarray
+) -> Iterator[Condition]:
+    """The column's best condition of each kind, among the rows that are kept so far.
+
+    levels : its distinct values, ascending; ranks : each row's among them
+    """
+    name, values, wanted = column.name, column.values, np.count_nonzero(members)
+    sizes, hits = (
+        np.bincount(ranks[rows], minlength=len(levels)) for rows in (kept, kept & members)
+    )
+    seen = (sizes > 0) & ~np.isnan(levels)
+    levels, sizes, hits = levels[seen], sizes[seen], hits[seen]
     if column.labels:
-        sizes = np.bincount(values[kept])
-        seen = np.flatnonzero(sizes)
-        hits = np.bincount(values[kept], members[kept])[seen]
-        order = seen[np.argsort(-hits / (sizes[seen] + 1), kind="stable")]
+        order = levels[np.argsort(-hits / (sizes + 1), kind="stable")]
         for count in range(1, min(MOST_LISTED + 1, len(order))):
             text = " or ".join(sorted(column.words(order[:count])))
             yield Condition(name, "=", text, np.isin(values, order[:count]))
@@ -73,18 +84,17 @@ def _conditions(column: Column, members: np.ndarray, kept: np.ndarray) -> Iterat
     if (gaps := np.isnan(values)).any():
         yield Condition(name, "=", MISSING, gaps)
         yield Condition(name, "≠", MISSING, ~gaps)
-    levels, at = np.unique(values[kept & ~gaps], return_inverse=True)
     if len(levels) < 2:
         return
-    below, hits = (np.bincount(at, w).cumsum() for w in (None, members[kept & ~gaps]))
+    below, hits = sizes.cumsum(), hits.cumsum()
     for relation, sizes, found in (("<", below, hits), ("≥", below[-1] - below, hits[-1] - hits)):
-        scores = (2 * found / (sizes + members.sum()))[:-1]
-        near, best = scores >= scores.max() - ROUNDING - 0.6 / members.sum(), int(scores.argmax())
-        first = int(np.r_[-1, np.flatnonzero(~near[:best])].max()) + 1
-        last = best + int(np.r_[~near[best:], True].argmax())
+        scores = (2 * found / (sizes + wanted))[:-1]
+        near, best = scores >= scores.max() - ROUNDING - 0.6 / wanted, int(scores.argmax())
+        far = np.flatnonzero(~near)
+        first, last = far[far < best].max(initial=-1) + 1, far[far > best].min(initial=len(near))
         bound = _roundest(levels[first], levels[best : best + 2].mean(), levels[last], column.kind)
         holds = values < bound if relation == "<" else values >= bound
-        if len(left := np.unique(values[holds & kept])) == 1:
+        if len(left := levels[levels < bound if relation == "<" else levels >= bound]) == 1:
             yield Condition(name, "=", in_words(left[0], column.kind, 15), values == left[0])
         else:
             yield Condition(name, relation, in_words(bound, column.kind, 15), holds)
@@ -92,7 +102,8 @@ def _conditions(column: Column, members: np.ndarray, kept: np.ndarray) -> Iterat
 
 def _roundest(low: float, best: float, high: float, kind: str) -> float:
     """The number with fewest digits above low and up to high; for times, a whole day or hour."""
-    steps = 10.0 ** np.arange(np.ceil(np.log10(max(abs(low), abs(high)))) + 1, -300, -1)[:18]
+    steps = 10.0 ** (np.ceil(np.log10(max(abs(low), abs(high)))) + 1 - np.arange(18))
+    steps = steps[steps > 1e-300]
     for step in (86_400.0, 3600.0, 60.0, *steps[steps <= 1]) if kind != "number" else steps:
         for count in (np.floor(best / step + 0.5), np.floor(high / step)):
             if low < (bound := float(f"{count * step:.15g}")) <= high:

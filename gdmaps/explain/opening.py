@@ -19,6 +19,7 @@ from gdmaps.inputs.annotated import is_annotated
 from gdmaps.inputs.sample import Sample, most_rows
 from gdmaps.inputs.targets import Target
 from gdmaps.model.fitted import FittedModel
+from gdmaps.model.query import Query
 
 
 def on_cpu(model: FieldEstimator) -> FittedModel[Any]:
@@ -51,11 +52,20 @@ def rows_of(X: Any, rows: np.ndarray) -> Any:
 
 def read_rows(fitted: FittedModel[Any], X: Any) -> Matrix:
     """The caller's rows as the model's matrix."""
+    return fitted.read(_in_memory(X))
+
+
+def read_query(fitted: FittedModel[Any], X: Any, batch: Any = None) -> Query:
+    """The same, for rows that are to be placed."""
+    return Query.read(fitted, _in_memory(X), batch)
+
+
+def _in_memory(X: Any) -> Any:
     if is_lazy(X):
         raise InputError(
             Parameter("X"), " is a Dask collection. Pass a computed sample of its rows."
         )
-    return fitted.read(X)
+    return X
 
 
 def as_sample(fitted: FittedModel[Any], matrix: Matrix, most: int | None = None) -> Sample:

@@ -7,7 +7,6 @@ import pandas as pd
 
 from gdmaps.explain.mislabels import doubts
 from gdmaps.explain.opening import opened
-from gdmaps.model.fitted import FittedModel
 from gdmaps.model.query import Query
 
 PROBABILITY = "probability_"
@@ -22,7 +21,7 @@ def predictions(model: Any, rows: Query | None = None, each_class: bool = False)
     with opened(model) as fitted:
         if (target := fitted.record.target) is not None:
             every = np.arange(len(fitted.record.distinct))
-            response = fitted.left_out(every) if rows is None else rows.ask(FittedModel.respond)
+            response = fitted.left_out(every) if rows is None else rows.verdicts[0]
             decided = target.named(target.choose(response))
             if target.classes is not None:
                 columns["predicted"] = pd.Categorical(decided, target.classes)
@@ -36,7 +35,7 @@ def predictions(model: Any, rows: Query | None = None, each_class: bool = False)
                 pairs = zip(names, response.T.astype(np.float32), strict=True)
                 columns |= {f"{PROBABILITY}{name}": values for name, values in pairs}
         if rows is not None:
-            columns["outside"] = rows.ask(FittedModel.outside_score)
+            columns["outside"] = rows.verdicts[1]
     return columns
 
 

@@ -10,13 +10,12 @@ from gdmaps.compute.arrays import Matrix, is_sparse
 from gdmaps.compute.threads import parallel
 from gdmaps.explain.differences import means_of, shifts
 from gdmaps.explain.naming import name_of
-from gdmaps.explain.opening import are_fitted, background, opened, output_of, read_rows
+from gdmaps.explain.opening import are_fitted, background, opened, output_of, read_query
 from gdmaps.explain.partition import Partition
 from gdmaps.explain.rates import rates
 from gdmaps.explain.reasoning import Reasoner, largest, signed
 from gdmaps.explain.values import Column, in_words, index_of
 from gdmaps.graph.neighbors import NeighborIndex
-from gdmaps.inputs.batches import for_each_row
 from gdmaps.inputs.sample import Sample
 from gdmaps.model.fitted import FittedModel
 from gdmaps.model.query import Query
@@ -134,29 +133,42 @@ def segments(model: Any, X: Any = None, output: Any = None, *, batch: Any = None
     >>> segments(GradientLayout(random_state=0).fit(X), X).table[["name", "rows"]].values.tolist()
     [['x1 < 5', 200], ['x1 ≥ 5', 100]]
     """
-    return segments_of(model, X, output, batch, True)
-
-
-def segments_of(model: Any, X: Any, output: Any, batch: Any, explained: bool) -> Segments:
-    """The same; unless `explained`, without the reasons, which take the longest."""
     with opened(model) as fitted:
-        n, matrix = len(fitted.picture()), None if X is None else read_rows(fitted, X)
-        sample = background(fitted, matrix)
+        rows = None if X is None else read_query(fitted, X, batch)
+        sample = background(fitted, None if rows is None else rows.matrix)
+        return Segmentation.of(fitted, sample, output).of_rows(
+            rows, None if X is None else index_of(X)
+        )
+
+
+@dataclass(frozen=True)
+class Segmentation:
+    """A model's segments, before any rows are asked about. `table` is that of `Segments`."""
+
+    table: pd.DataFrame
+    found: _Found
+
+    @classmethod
+    def of(
+        cls, fitted: FittedModel[Any], sample: Sample, output: Any = None, explained: bool = True
+    ) -> Segmentation:
+        """Unless `explained`, without the reasons, which take the longest."""
+        fitted.picture()
         partition = Partition.of(fitted, sample)
         found = _Found(fitted, partition.labels)
         table = pd.DataFrame({"name": [], "match": [], "kind": [], "rows": [], "share": []})
-        numbers = np.array([-1])
         if len(partition.sliced):
             table = _described(found, partition.sliced, sample, output, explained)
-            numbers = np.argsort(table.index)
-            table = table.reset_index(drop=True)
-        if matrix is None or are_fitted(fitted, matrix):
-            labels = found.of_fitted()
+            found = _Found(fitted, np.argsort(table.index)[partition.labels])
+        return cls(table.reset_index(drop=True).rename_axis("segment"), found)
+
+    def of_rows(self, rows: Query | None = None, index: Any = None) -> Segments:
+        """With the labels of these rows, or else of the fitted ones."""
+        if rows is None or are_fitted(self.found.fitted, rows.matrix):
+            labels = self.found.of_fitted()
         else:
-            rows = Query(fitted, matrix, fitted.space.distances(X))
-            labels = found.at(rows.in_batches(for_each_row(batch, X, matrix.shape[0])).transform())
-    index = pd.RangeIndex(n) if X is None else index_of(X)
-    return Segments(table.rename_axis("segment"), pd.Series(numbers[labels], index, name="segment"))
+            labels = self.found.at(rows.coordinates)
+        return Segments(self.table, pd.Series(labels, index, name="segment"))
 
 
 @dataclass(frozen=True)

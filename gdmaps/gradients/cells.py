@@ -26,7 +26,7 @@ class Cells:
     """The fitted models.
 
     points : (n, r) coordinates of the labelled rows
-    members : (cells, m) rows of `points`; origins, units : each cell's `Covariance.centre_and_unit`
+    members : (cells, m) rows of `points`; origins, units : as `Covariance.placed` gives them
     levels, coefs : (cells, models, c) and (cells, m, models, c). The last model saw every
         member; model k, if there are others, left out fold k.
     sparse : with groups, (cells, models), the models that saw too few members. A last, broad
@@ -201,8 +201,7 @@ def _solve(
     Leaving out the rows F changes the coefficients a by -A[:, F] A[F, F]^-1 a[F].
     """
     xp = namespace(z)
-    centre, unit = covariance.centre_and_unit(z)
-    z = (z - centre) / unit
+    z, centre, unit = covariance.placed(z)
     inverse = covariance.inverse(covariance.values(*distances(z, z)), weights.astype(z.dtype))
     # A column of ones beside y gives each model its generalised least-squares level.
     y = xp.concatenate([y, xp.ones_like(y[..., :1])], axis=3).astype(z.dtype)

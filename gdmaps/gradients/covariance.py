@@ -19,12 +19,17 @@ class Covariance:
     roughness: float = 0.06
     ridge: float = 0.03
 
-    def centre_and_unit(self, members: Array) -> tuple[Array, Array]:
-        """Each cell's centre (cells, 1, r) and unit of distance (cells, 1, 1)."""
-        xp = namespace(members)
-        centre = members.mean(axis=1, keepdims=True)
-        square = ((members - centre) ** 2).sum(axis=2, keepdims=True).mean(axis=1, keepdims=True)
-        return centre, self.width * xp.sqrt(xp.maximum(square, 1e-12))
+    def placed(self, z: Array, members: int | None = None) -> tuple[Array, Array, Array]:
+        """Cells' rows from the centre of their first `members`, in their unit of distance.
+
+        Then those centres (cells, 1, r) and units (cells, 1, 1).
+        """
+        xp = namespace(z)
+        z = z - (centre := z[:, :members].mean(axis=1, keepdims=True))
+        square = backend(z).squared_lengths(z[:, :members]).mean(axis=1)[:, None, None]
+        unit = self.width * xp.sqrt(xp.maximum(square, 1e-12))
+        z /= unit
+        return z, centre, unit
 
     def values(self, distance: Array, decay: Array) -> Array:
         """The covariance, from the results of `distances`."""

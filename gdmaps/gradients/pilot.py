@@ -7,12 +7,13 @@ import numpy as np
 from gdmaps.compute.arrays import Array
 from gdmaps.compute.device import blocks, map_rows, namespace, to_host
 from gdmaps.compute.threads import parallel
-from gdmaps.gradients.covariance import Covariance, distances, pull
+from gdmaps.gradients.covariance import Covariance, distances
 from gdmaps.inputs.labels import Labels
 
 CELL_ROWS = 640
 FEWEST_CELLS, MOST_CELLS = 8, 20
 FITTED_SHARE = 0.8
+WIDE = 128  # coordinates above which distances and stretches are most of a trial's cost
 
 
 @dataclass(frozen=True)
@@ -20,14 +21,14 @@ class Trial:
     """How well one metric and covariance predict, and where the likelihood would move them.
 
     seen, unseen : weighted squared errors of the fitted rows (leave-one-out) and of the others
-    pulls : (2, rows, r). Contracted with a change of the fitted rows' coordinates, these give
-        the two terms of the likelihood's derivative: what the data asks for, and what it costs.
+    stretches : the two terms of the likelihood's derivative in a linear map of the coordinates,
+        what the data asks for and what it costs, as (2, r, r); above `WIDE`, the diagonals (2, r)
     moves : for the covariance's width, roughness and ridge, those two terms as (2, 3)
     """
 
     seen: Array
     unseen: Array
-    pulls: Array
+    stretches: Array
     moves: Array
 
 
@@ -68,11 +69,6 @@ class Pilot:
             rows, y, weights.astype(points.dtype), n_fit, labels.groups is not None, variance
         )
 
-    def fitted(self, values: Array) -> Array:
-        """Of values with one row for each of the pilot's rows, those of the fitted rows."""
-        cut = values.reshape(*self.rows.shape, *values.shape[1:])[:, : self.n_fit]
-        return cut.reshape(-1, *values.shape[1:])
-
     def errors(self, z: Array, covariance: Covariance) -> tuple[np.ndarray, np.ndarray]:
         """A trial's `seen` and `unseen` alone."""
         seen, unseen = self._each_cell(z, covariance, None, steer=False)
@@ -82,21 +78,19 @@ class Pilot:
         """From each cell's rows to its fitted ones, in its radii, for trials that keep z."""
         z = z.reshape(*self.rows.shape, -1).astype(self.y.dtype)
         return map_rows(
-            lambda cells: self._located(z[cells], Covariance(width=1))[2], z, 4 * CELL_ROWS**2
+            lambda cells: self._located(z[cells], Covariance(width=1))[1], z, 4 * CELL_ROWS**2
         )
 
     def trial(self, z: Array, covariance: Covariance, known: Array | None = None) -> Trial:
         """Try coordinates z, one row for each of the pilot's rows.
 
-        With its `distances` known, a trial moves only the covariance, and has no pulls.
+        With its `distances` known, a trial moves only the covariance, and has no stretches.
         """
-        xp = namespace(z)
-        seen, unseen, asked, cost, moves, power = self._each_cell(z, covariance, known, steer=True)
-        trust = _precisions(power)
-        share = (power * trust)[:, None, None]
-        pulls = xp.stack([asked * trust[:, None, None], cost * share]).reshape(2, -1, z.shape[1])
-        terms = xp.stack([trust @ moves[:, 0], share.ravel() @ moves[:, 1]])
-        return Trial(_flat(seen), _flat(unseen), pulls, to_host(terms).astype(np.float64))
+        seen, unseen, *parts = self._each_cell(z, covariance, known, steer=True)
+        *terms, power = (to_host(part).astype(np.float64) for part in parts)
+        shares = _precisions(power) * np.stack([np.ones_like(power), power])
+        stretches, moves = (np.einsum("tb,bt...->t...", shares, each) for each in terms)
+        return Trial(_flat(seen), _flat(unseen), stretches, moves)
 
     def _each_cell(
         self, z: Array, covariance: Covariance, known: Array | None, steer: bool
@@ -106,11 +100,10 @@ class Pilot:
         parts = parallel(lambda at: self._try(at, z[at], covariance, known, steer), batches)
         return [namespace(z).concatenate(part) for part in zip(*parts, strict=True)]
 
-    def _located(self, z: Array, covariance: Covariance) -> tuple[Array, Array, Array, Array]:
-        """Cells' rows in the covariance's unit; that unit; their distances; and the decay."""
-        centre, unit = covariance.centre_and_unit(z[:, : self.n_fit])
-        z = (z - centre) / unit
-        return z, unit, *distances(z, z[:, : self.n_fit])
+    def _located(self, z: Array, covariance: Covariance) -> tuple[Array, Array, Array]:
+        """Cells' rows in the covariance's unit; their distances; and the decay."""
+        z = covariance.placed(z, self.n_fit)[0]
+        return z, *distances(z, z[:, : self.n_fit])
 
     def _try(
         self, cells: slice, z: Array, covariance: Covariance, known: Array | None, steer: bool
@@ -118,7 +111,7 @@ class Pilot:
         xp, m = namespace(z), self.n_fit
         y, weights = self.y[cells], self.weights[cells]
         if known is None:
-            z, unit, distance, decay = self._located(z, covariance)
+            z, distance, decay = self._located(z, covariance)
         else:
             decay = xp.exp(-(distance := known[cells] / covariance.width))
         values = covariance.values(distance, decay)
@@ -135,21 +128,32 @@ class Pilot:
         rough = distance[:, :m] * decay[:, :m]
         rough[:, at, at] = 0
         outer = coef * coef.swapaxes(1, 2) if y.shape[2] == 1 else coef @ coef.swapaxes(1, 2)
-        pulls, moves = [], []
+        stretches, moves = [], []
         for matrix in (outer, inverse):
             noise = (matrix[:, at, at] / weights[:, :m]).sum(axis=1)
             roughness = -xp.einsum("bij,bij->b", matrix, rough)
             matrix *= slopes
             if known is None:
-                force = pull(matrix, z, z)
-                pulls.append(force / unit)
-                width = xp.einsum("bij,bij->b", force, z)
+                stretch, width = _stretch(matrix, z)
             else:
-                pulls.append(z[:, :0])
+                stretch = z[:, 0, :0]
                 width = -xp.einsum("bij,bij->b", matrix, distance[:, :m] ** 2) / 2
+            stretches.append(stretch)
             moves.append(xp.stack([width, roughness, noise], axis=1))
         power = (coef * y[:, :m]).sum(axis=(1, 2)) / m
-        return seen, unseen, *pulls, xp.stack(moves, axis=1), power
+        return seen, unseen, xp.stack(stretches, axis=1), xp.stack(moves, axis=1), power
+
+
+def _stretch(strengths: Array, z: Array) -> tuple[Array, Array]:
+    """Σ over i and j of strengths[i, j] z_i (z_j - z_i)ᵀ, or its diagonal; and its trace.
+
+    The diagonal of `strengths` is 0, and is overwritten.
+    """
+    xp, at = namespace(z), namespace(z).arange(z.shape[1])
+    strengths[:, at, at] = -strengths.sum(axis=2)
+    force = strengths @ z
+    diagonal = xp.einsum("bij,bij->bj", force, z)
+    return diagonal if z.shape[2] > WIDE else z.swapaxes(1, 2) @ force, diagonal.sum(axis=1)
 
 
 def _flat(errors: Array) -> np.ndarray:

@@ -11,14 +11,13 @@ from itertools import islice
 import numpy as np
 
 from gdmaps.compute.arrays import Array, Matrix
-from gdmaps.compute.device import namespace, to_host
+from gdmaps.compute.device import namespace
 from gdmaps.gradients.covariance import Covariance
-from gdmaps.gradients.pilot import Pilot, Trial
+from gdmaps.gradients.pilot import WIDE, Pilot, Trial
 from gdmaps.inputs.projection import Projection
 
 CLEARLY = 1.5  # standard errors
 ROUGH_RIDGE = 3e-3  # the least ridge at roughness 1
-WIDE = 128  # coordinates above which distances and pulls are most of a trial's cost
 LEAST_COST = 1e-2  # keeps the tiny difference between two near-copies from being magnified
 
 
@@ -162,12 +161,12 @@ class Search:
         xp, steps = namespace(self.pilot.y), Steps(1.0, 0.8)
         while True:
             warp = current.projection.warp
-            z = self.pilot.fitted(current.z)
-            asked, cost = to_host(xp.einsum("tij,ij->tj", current.trial.pulls, z)).astype(float)
+            terms = current.trial.stretches
+            asked, cost = terms if terms.ndim == 2 else terms.diagonal(axis1=1, axis2=2)
             signal = contrast(*(term / (abs(term.sum()) + 1e-300) for term in (asked, cost)))
             factors = np.exp(steps(signal))
             factors = xp.asarray(factors / factors.mean())
-            z = current.z * factors.astype(z.dtype)
+            z = current.z * factors.astype(current.z.dtype)
             projection = replace(current.projection, warp=warp.scaled(factors))
             yield (current := self.attempt(projection, self.next_covariance(current), z))
 
@@ -175,9 +174,8 @@ class Search:
         """Reweigh the directions that diagonalise both terms at once."""
         xp = namespace(self.pilot.y)
         while True:
-            z = self.pilot.fitted(current.z)
-            asked, cost = to_host((z - z.mean(axis=0)).T @ current.trial.pulls).astype(float)
-            asked, cost = ((m + m.T) / abs(2 * np.trace(m) + 1e-30) for m in (asked, cost))
+            terms = current.trial.stretches
+            asked, cost = ((m + m.T) / abs(2 * np.trace(m) + 1e-30) for m in terms)
             values, vectors = np.linalg.eigh(cost)
             values = np.abs(values) + LEAST_COST * np.abs(values).max() + 1e-30
             scaled = vectors / np.sqrt(values)
@@ -185,5 +183,5 @@ class Search:
             factors = np.exp(0.5 * contrast(1 + signal, 1))
             step = (scaled @ axes * factors) @ (axes.T @ (vectors * np.sqrt(values)).T)
             step = xp.asarray(step)
-            projection, z = current.projection.then(step), current.z @ step.astype(z.dtype)
+            projection, z = current.projection.then(step), current.z @ step.astype(current.z.dtype)
             yield (current := self.attempt(projection, self.next_covariance(current), z))

@@ -6,6 +6,7 @@ import numpy as np
 
 from gdmaps.compute.arrays import Matrix
 from gdmaps.compute.device import dense, namespace, to_host
+from gdmaps.gradients.pilot import WIDE
 from gdmaps.inputs.columns import square_roots, with_quantile_knots
 from gdmaps.inputs.projection import Projection, gram_eigenpairs
 from gdmaps.inputs.rows import GEOMETRY_WIDTH, Rows
@@ -13,7 +14,7 @@ from gdmaps.inputs.warp import Warp
 
 MOST_WEIGHED = 2048  # columns that get a weight each
 MOST_RANKED = 64  # columns, other than indicators, up to which ranks and bends are tried
-MOST_COORDINATES = 128
+MOST_COORDINATES = WIDE  # so that a full linear map of them can be learned
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gdmaps.compute.clusters import cluster
-from gdmaps.graph.offsets import Offsets, margins, rows_by_batch, softened
+from gdmaps.graph.offsets import Offsets, margins, rows_by_batch, shares_of, softened
 
 ALIGNED_ROWS, FEWEST_ALIGNED = 16_384, 200  # over all the batches, and of each
 BROAD_CLUSTERS, BROAD_ROUNDS, BROAD_HEAT = 8, 16, 0.6
@@ -106,17 +106,15 @@ def _local_offsets(sample: _Sample) -> Offsets:
         shifts = _means(sample, shares, SCARCE)[1]
         points = sample.less(shifts, shares)
     # The last estimate goes by the memberships that any later row will get.
-    found = Offsets(centres.astype(np.float64), shifts, shifts[:, :, 0], COOLEST * unit)
-    shares = np.concatenate(
-        [found.memberships(part, batch) for batch, part in enumerate(sample.parts(sample.points))]
-    )
+    own = zip(sample.parts(sample.points), shifts, strict=True)
+    shares = np.concatenate([shares_of(*each, centres, COOLEST * unit) for each in own])
     centres, shifts = _means(sample, shares, SCARCE / 10)
     around = (sample.less(shifts, shares) - shares @ centres)[:, : sample.width]
     squares = sample.totals(shares * (around * around).sum(axis=1, keepdims=True))
     masses = sample.totals(shares)
     usual = squares.sum(axis=0) / masses.sum(axis=0) + 1e-30
     spreads = np.sqrt((squares / usual + SPREAD_ROWS) / (masses + SPREAD_ROWS))
-    return Offsets(centres, shifts, spreads, found.temperature)
+    return Offsets(centres, shifts, spreads, COOLEST * unit)
 
 
 def _variation(points: np.ndarray, centres: np.ndarray, apart: np.ndarray) -> float:
@@ -139,7 +137,10 @@ def _balanced(sample: _Sample, shares: np.ndarray) -> np.ndarray:
     tilts, tilted = np.zeros_like(masses), shares
     for _ in range(BALANCE_STEPS):
         tilts = BALANCE * (tilts + np.log((fair * masses.sum(axis=0) + 1) / (masses + 1)))
-        tilted = shares * np.exp(lonely * sample.each(tilts))
+        tilted = sample.each(tilts)
+        tilted *= lonely
+        np.exp(tilted, out=tilted)
+        tilted *= shares
         tilted /= tilted.sum(axis=1, keepdims=True)
         masses = sample.totals(tilted)
     return tilted

@@ -44,7 +44,8 @@ def without_false_borders(
             return np.unique(labels, return_inverse=True)[1]
         between = (labels[heads] == a) & (labels[tails] == b)
         border = (points[heads[between]] + points[tails[between]]) / 2
-        if smaller[a, b] >= fewest and _thins_out(border, points[labels == a], points[labels == b]):
+        sides = (points.take(np.flatnonzero(labels == each), axis=0) for each in (a, b))
+        if smaller[a, b] >= fewest and _thins_out(border, *sides):
             real[a, b] = real[b, a] = True
         else:
             labels[labels == b], real[a], real[:, a] = a, False, False
@@ -58,17 +59,20 @@ def _members(labels: np.ndarray) -> Sparse:
 
 def _towards(own: np.ndarray, others: np.ndarray) -> np.ndarray:
     """Where each point lies from the mean of its own side's other points (0) to the others' (1)."""
-    starts = (own.sum(axis=0, dtype=float) - own) / (len(own) - 1)
-    steps = others.mean(axis=0) - starts
-    return ((own - starts) * steps).sum(axis=1) / ((steps * steps).sum(axis=1) + 1e-300)
+    mean, share = own.mean(axis=0, dtype=float), 1 / (len(own) - 1)
+    step, around = others.mean(axis=0, dtype=float) - mean, own - mean
+    along, squares = around @ step, share * np.einsum("ij,ij->i", around, around)
+    lengths = step @ step + share * (2 * along + squares)
+    return (1 + share) * (along + squares) / (lengths + 1e-300)
 
 
 def _thins_out(border: np.ndarray, a: np.ndarray, b: np.ndarray) -> bool:
     """Whether the density dips between two sets, near a typical point of their border."""
     centre = border[((border - border.mean(axis=0)) ** 2).sum(axis=1).argmin()]
-    a, b = (side[np.argsort(((side - centre) ** 2).sum(axis=1))] for side in (a, b))
-    counts = {NEAR_BORDER, max(NEAR_BORDER, min(len(a), len(b)))}
-    return any(_dips(a[:count], b[:count]) for count in counts)
+    a, b = a - centre, b - centre
+    near_a, near_b = (np.argsort(np.einsum("ij,ij->i", side, side)) for side in (a, b))
+    counts = sorted({NEAR_BORDER, max(NEAR_BORDER, min(len(a), len(b)))})
+    return any(_dips(a[near_a[:count]], b[near_b[:count]]) for count in counts)
 
 
 def _dips(a: np.ndarray, b: np.ndarray) -> bool:

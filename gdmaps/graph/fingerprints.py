@@ -6,11 +6,11 @@ Among many columns the geometry hardly sees a change in one, so it cannot tell a
 from dataclasses import dataclass, replace
 
 import numpy as np
-import scipy.sparse as sp
 
 from gdmaps.compute.arrays import Array, Matrix, is_sparse
 from gdmaps.compute.device import map_rows, namespace, to_host
 from gdmaps.inputs.rows import Rows
+from gdmaps.inputs.warp import sparse_filled
 
 KEYS = 4
 UNCHANGED, CHANGED = 0.001, 0.01  # in deviations of a column
@@ -45,9 +45,7 @@ class Fingerprints:
     def keys_of(self, X: Matrix) -> Array:
         """The keys of any rows."""
         if is_sparse(X):
-            data = np.where(np.isnan(X.data), self.fill[X.indices], X.data)
-            filled = sp.csr_array((data, X.indices, X.indptr), X.shape)
-            return filled @ self.mix - self.fill @ self.mix
+            return sparse_filled(X, self.fill) @ self.mix - self.fill @ self.mix
 
         def block(rows: slice) -> Array:
             centred = X[rows] - self.fill

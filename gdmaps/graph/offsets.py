@@ -50,9 +50,7 @@ class Offsets:
 
     def memberships(self, points: np.ndarray, batch: int) -> np.ndarray:
         """How far points of one batch belong to each cluster, as shares (n, clusters)."""
-        centres = self.centres.copy()
-        centres[:, : self.width] += self.shifts[batch]
-        return softened(margins(points, centres), self.temperature)
+        return shares_of(points, self.shifts[batch], self.centres, self.temperature)
 
     def onto_first(self) -> Offsets:
         """Those that leave the first batch where it is, and bring the others to it."""
@@ -66,6 +64,15 @@ def rows_by_batch(batches: np.ndarray, count: int) -> list[np.ndarray]:
     """The rows of each of so many batches, in their order."""
     order, bounds = runs(batches, count)
     return np.split(order, bounds[1:-1])
+
+
+def shares_of(
+    points: np.ndarray, shifts: np.ndarray, centres: np.ndarray, temperature: float
+) -> np.ndarray:
+    """Memberships of the clusters, whose centres have these shifts in their leading columns."""
+    centres = centres.astype(np.float64)
+    centres[:, : shifts.shape[1]] += shifts
+    return softened(margins(points, centres), temperature)
 
 
 def margins(points: np.ndarray, centres: np.ndarray) -> np.ndarray:

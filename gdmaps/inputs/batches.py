@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from gdmaps.errors import InputError, Parameter, Row
+from gdmaps.errors import InputError, Parameter
 from gdmaps.inputs.annotated import is_annotated
+from gdmaps.inputs.labels import read_key
 from gdmaps.inputs.tables import is_table
-from gdmaps.inputs.targets import Target, as_column_array, is_missing, plain_dtype
+from gdmaps.inputs.targets import Target, as_column_array
 
 MOST_BATCHES = 10_000
 NESTED = 0.9  # the share of the target's variation, beyond chance, that the batches account for
@@ -37,10 +38,7 @@ class Batches:
         parts = [as_column_array(key, n, "batch") for key in (batch if several else [batch])]
         names, codes = list[np.ndarray](), np.zeros(n, int)
         for key in (key for part in parts for key in part.T):
-            if (missing := is_missing(key)).any():
-                row = Row(int(missing.argmax()))
-                raise InputError(_BATCH, " is missing in ", row, ". Give every row a batch.")
-            values, own = np.unique(plain_dtype(key), return_inverse=True)
+            values, own = read_key(key, "batch", "batch")
             pairs, codes = np.unique(codes * len(values) + own, return_inverse=True)
             earlier, latest = np.divmod(pairs, len(values))
             if len(pairs) > MOST_BATCHES:

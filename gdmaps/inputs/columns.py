@@ -7,6 +7,7 @@ import numpy as np
 
 from gdmaps.compute.arrays import Array, Matrix, is_sparse
 from gdmaps.compute.device import blocks, dense, namespace, to_host
+from gdmaps.compute.sparse_rows import widen
 from gdmaps.compute.threads import parallel
 from gdmaps.inputs.warp import Warp, filled
 
@@ -29,10 +30,10 @@ def extremes(X: Matrix) -> tuple[Array, Array]:
     """Each column's least and greatest value, missing entries aside; 0 for an empty column."""
     xp = namespace(X)
     if is_sparse(X):
-        low = np.where(np.bincount(X.indices, minlength=X.shape[1]) < X.shape[0], 0, np.nan)
-        low, high = low.astype(X.dtype), low.astype(X.dtype)
-        np.fmin.at(low, X.indices, X.data)
-        np.fmax.at(high, X.indices, X.data)
+        low, high, counts = (np.full(X.shape[1], start) for start in (np.inf, -np.inf, 0))
+        widen(X.indices, X.data, low, high, counts)
+        zero = (counts < X.shape[0]) | (low > high)
+        low, high = np.where(zero, low.clip(max=0), low), np.where(zero, high.clip(min=0), high)
     else:
         ends: Any = (np.fmin.reduce, np.fmax.reduce) if xp is np else (xp.nanmin, xp.nanmax)
         least, most = ends

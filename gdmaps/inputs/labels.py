@@ -161,11 +161,14 @@ def read_groups(groups: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
         raise InputError(
             Parameter("groups"), f" has {values.shape[1]} columns. Pass one name for each row."
         )
+    return read_key(values[:, 0], "groups", "group")
+
+
+def read_key(values: np.ndarray, parameter: str, noun: str) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct values of a column that may have no gap, and each row's index among them."""
     if (missing := is_missing(values)).any():
+        row = Row(int(missing.argmax()))
         raise InputError(
-            Parameter("groups"),
-            " is missing in ",
-            Row(int(missing.argmax())),
-            ". Give every row a group.",
+            Parameter(parameter), " is missing in ", row, f". Give every row a {noun}."
         )
-    return np.unique(plain_dtype(values)[:, 0], return_inverse=True)
+    return np.unique(plain_dtype(values), return_inverse=True)

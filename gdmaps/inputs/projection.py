@@ -9,6 +9,7 @@ from numpy.typing import DTypeLike
 from gdmaps.compute.arrays import Array, Matrix, entries_per_row, is_sparse
 from gdmaps.compute.clusters import sum_by
 from gdmaps.compute.device import dense, map_rows, namespace, to_host
+from gdmaps.compute.sparse_rows import times
 from gdmaps.inputs.columns import head
 from gdmaps.inputs.warp import Warp, filled
 
@@ -36,7 +37,7 @@ class Projection:
         if is_sparse(X):
             offset, work = self.warp.origin() @ basis, entries_per_row(X) + self.width
         return map_rows(
-            lambda r: (self.warp(self.picked(X[r])) @ basis + offset).astype(dtype), X, work
+            lambda r: (times(self.warp(self.picked(X[r])), basis) + offset).astype(dtype), X, work
         )
 
     def picked(self, X: Matrix) -> Matrix:
@@ -165,5 +166,7 @@ def orientation(vectors: Array) -> Array:
 
 
 def _product(rows: Matrix, matrix: Array) -> Array:
-    work = matrix.shape[1] if is_sparse(rows) else min(2 * rows.shape[1], 8192)
-    return map_rows(lambda r: rows[r] @ matrix, rows, work)
+    work = (
+        entries_per_row(rows) + matrix.shape[1] if is_sparse(rows) else min(2 * rows.shape[1], 8192)
+    )
+    return map_rows(lambda r: times(rows[r], matrix), rows, work)

@@ -18,6 +18,13 @@ def filled(X: Matrix, fill: Array) -> Array:
     return xp.where(xp.isnan(rows), fill, rows)
 
 
+def sparse_filled(X: Sparse, fill: np.ndarray) -> Sparse:
+    """The same for sparse rows, which stay so."""
+    if not (missing := np.isnan(X.data)).any():
+        return X
+    return sp.csr_array((np.where(missing, fill[X.indices], X.data), X.indices, X.indptr), X.shape)
+
+
 @dataclass(frozen=True)
 class Warp:
     """One increasing piecewise-linear map per column, with logarithmic tails.
@@ -38,7 +45,9 @@ class Warp:
         """The mapped columns, in float64. A sparse X stays sparse, less the image of zero."""
         if not is_sparse(X):
             return self._map(X, namespace(X).arange(X.shape[1], dtype=np.int32))
-        data = self._map(X.data[None], X.indices.astype(np.int32))[0] - self.origin()[X.indices]
+        data = self._map(X.data[None], X.indices.astype(np.int32, copy=False))[0]
+        if (origin := self.origin()).any():
+            data -= origin.take(X.indices)
         return sp.csr_array((data, X.indices, X.indptr), X.shape)
 
     def origin(self) -> Array:

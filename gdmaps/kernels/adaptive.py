@@ -47,7 +47,8 @@ class AdaptiveRule:
 
     index : over the lifted points; ends : as `Backend.steepest_rises` takes them
     gauge : under a measured metric, gives the distances
-    correction : takes batches out of new rows, as they were taken out of the vertices
+    correction : takes batches out of new rows, as they were taken out of the vertices. Edges then
+        go by the lifted points alone, and there are no ends.
     """
 
     index: NeighborIndex
@@ -70,13 +71,13 @@ class AdaptiveRule:
         The caller's own squared `rises`, whose unit is unknown, count as much as distance does.
         """
         width = None if self.lift is None else self.lift.width
+        if self.correction is not None and rises is None:
+            width = None  # a step in z between two batches is mostly their offset
         costs = apart = edge_squares(points, self.index.points, index, width)
         if self.gauge is not None and measure is not None:
             costs = self.gauge.squares(measure, index)
         if rises is not None:
             costs += rises * (costs.mean() / (rises.mean() + 1e-300))
-        elif self.correction is not None:
-            costs = edge_squares(points, self.index.points, index)
         elif self.lift is not None and self.ends is not None and ends is not None:
             # The gradients and the change in value are two estimates of one rise: take their mean.
             lifted = edge_squares(points, self.index.points, index) + (costs - apart)
@@ -134,9 +135,8 @@ class AdaptiveKernel(Kernel):
                 gauge, lists = gauge.with_neighbors(own, index, k)
         with stage("weights"):
             ends = None
-            if field is not None and z is not None:
-                # A step in z between two batches is mostly their offset, so no gradient follows it.
-                ends = _fitted_ends(field, z, f) if correction is None else _valued_ends(z, f)
+            if field is not None and z is not None and correction is None:
+                ends = _fitted_ends(field, z, f)
             rule, rises = AdaptiveRule(index, k, lift, ends, gauge, correction), None
             if request.gradients is not None:
                 given = centred(rows.X, rows.columns.median[: rows.roles.shown])
@@ -163,7 +163,9 @@ class AdaptiveKernel(Kernel):
             gain, scales = extension_gain(values, LEAST_EIGENVALUE), coordinate_scales(values, time)
         else:
             long_range, factor = LongRange.fit(points, lift, root, aims.classes)
-            operator = Diffusion(matrix, root, lift.reach**2 / 4, factor, TOLERANCE)
+            operator = Diffusion(
+                matrix, root, lift.reach**2 / 4, factor.astype(points.dtype), TOLERANCE
+            )
             values, vectors = informative_pairs(
                 operator, k, aims.classes <= 2, points, coarseness, rng, aims.amounts
             )
@@ -189,7 +191,7 @@ class AdaptiveKernel(Kernel):
             points, f = rule.correction(points, f, rows.twins)
         if rule.lift is not None:
             # A new row's gradient would double the cost of placing it, for no gain.
-            ends = _valued_ends(z, f)
+            ends = None if rule.ends is None else _valued_ends(z, f)
             points = rule.lift.points(points, f)
         if rule.gauge is None:
             measure, index = None, rule.index.query(points, rule.k)[0]

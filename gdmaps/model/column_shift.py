@@ -8,11 +8,12 @@ import scipy.sparse as sp
 from gdmaps.compute.arrays import Matrix, is_sparse
 from gdmaps.compute.device import dense
 from gdmaps.compute.threads import slices
-from gdmaps.inputs.warp import filled
+from gdmaps.inputs.warp import filled, sparse_filled
 from gdmaps.model.space import InputSpace
 
 MOST_SHIFTED = 4096  # columns; a sparse row gains an entry for each
 SHIFTED_ENTRIES = 2**23  # at a time
+WILD = 100  # spans of the fitted values, beyond which a value sways the mean no further
 
 
 @dataclass(frozen=True)
@@ -32,12 +33,14 @@ class ColumnShift:
         assert space.sample is not None
         warp, roles = space.geometry.projection.warp, space.schema.roles
         low, high = warp.knots[:, 0], warp.knots[:, -1]
-        reach = high - low
+        least, most = low - WILD * (high - low), high + WILD * (high - low)
 
         def mean(rows: Matrix, shares: np.ndarray) -> np.ndarray:
             if not is_sparse(rows):
-                return shares @ filled(rows, warp.fill).clip(low - 100 * reach, high + 100 * reach)
-            values = np.where(np.isnan(rows.data), warp.fill[rows.indices], rows.data)
+                return shares @ filled(rows, warp.fill).clip(least, most)
+            values = sparse_filled(rows, warp.fill).data.clip(
+                least[rows.indices], most[rows.indices]
+            )
             return shares @ sp.csr_array((values, rows.indices, rows.indptr), rows.shape)
 
         shifts = mean(new, weights) - mean(space.sample.matrix, fitted_weights)

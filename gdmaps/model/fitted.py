@@ -125,6 +125,20 @@ class FittedModel[View: Embedding | Subspace]:
 
         return in_batches(batch, matrix)
 
+    def judge(self, matrix: Matrix) -> Array:
+        """From one pass, what `respond` gives, and `outside_score` in a last column."""
+        if (predictor := self.predictor) is None:
+            return self.outside_score(matrix)[:, None]
+
+        def batch(part: Matrix) -> Array:
+            rows = self.space.locate(part)
+            values = predictor.field.values(rows.X)
+            response = predictor.respond_at(part, rows, self.outside, values)[0]
+            score = self.outside.score(self.space.geometry, predictor.field, rows, values)
+            return namespace(part).concatenate([response, score[:, None]], axis=1)
+
+        return in_batches(batch, matrix)
+
     def left_out(self, rows: np.ndarray) -> Array:
         """The response at some input rows, from the models that left them out."""
         return self.supervised().left_out(self.record, rows)

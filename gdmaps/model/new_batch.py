@@ -5,6 +5,7 @@ the offset and the rows that pass as usual under it are found in turn.
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -46,16 +47,16 @@ class Adapted:
 def with_correction(fitted: FittedModel[Any], correction: Correction) -> FittedModel[Any]:
     """The model, placing every row under this correction, and so by coordinates."""
     kernel = fitted.view.kernel
-    rule = replace(kernel.rule, gauge=None, correction=correction)
+    rule = replace(kernel.rule, ends=None, gauge=None, correction=correction)
     return replace(fitted, view=replace(fitted.view, kernel=replace(kernel, rule=rule)))
 
 
-def adapted(fitted: FittedModel[Any], matrix: Matrix) -> Adapted | None:
+def adapted(match: Match, matrix: Matrix) -> Adapted | None:
     """For the rows of one batch, in any order. None if they cannot show its offset."""
     first = shuffle_distinct(matrix, np.random.default_rng(0))[0]
     if len(first) < FEWEST_SHOWING:
         return None
-    rows, match = matrix[first[: min(MATCHED_ROWS, most_rows(matrix))]], _Match(fitted)
+    rows, fitted = matrix[first[: min(MATCHED_ROWS, most_rows(matrix))]], match.fitted
     found, outside, read = Adapted(fitted), fitted.outside, match.read(rows)
     usual = match.familiar(read)
     if doubtful := bool(usual.sum() < max(FAMILIAR * len(usual), FEWEST_SHOWING / 2)):
@@ -77,8 +78,7 @@ def adapted(fitted: FittedModel[Any], matrix: Matrix) -> Adapted | None:
         return None
     model = replace(with_correction(fitted, match.correction(points[usual])), outside=outside)
     if match.shifts_columns and (predictor := fitted.predictor) is not None:
-        second = Discriminant.of(fitted.space.geometry.index.points, predictor.field)
-        model = replace(model, predictor=replace(predictor, second=second))
+        model = replace(model, predictor=replace(predictor, second=match.second))
     return Adapted(model, found.shift)
 
 
@@ -90,7 +90,7 @@ class _Reading(NamedTuple):
     signs: np.ndarray
 
 
-class _Match:
+class Match:
     """The vertices' points (x, gain * f), and how a batch's rows are set beside them."""
 
     def __init__(self, fitted: FittedModel[Any]) -> None:
@@ -107,6 +107,12 @@ class _Match:
             and space.schema.metric.name == "euclidean"
             and not (batches and batches.nested)
         )
+
+    @cached_property
+    def second(self) -> Discriminant | None:
+        """An opinion on any new batch's classes, beside the field's."""
+        points = self.fitted.space.geometry.index.points
+        return None if self.field is None else Discriminant.of(points, self.field)
 
     def read(self, matrix: Matrix) -> _Reading:
         """The rows as the model sees them."""

@@ -48,14 +48,22 @@ class Predictor:
         )
 
     def respond_at(
-        self, matrix: Matrix, rows: Located, outside: Outside | Distant | None
+        self,
+        matrix: Matrix,
+        rows: Located,
+        outside: Outside | Distant | None,
+        values: Array | None = None,
     ) -> tuple[Array, Array]:
-        """The same for one batch of located rows, and the regressor's values behind it."""
+        """The same for one batch of located rows, and the regressor's values behind it.
+
+        values : the field's at the rows, if those are known already
+        """
         field = self.field
         fitted, held_out = field.fitted_response(rows.twins), field.held_out[rows.twins]
         if (rows.share == 1).all():
             return self.target.bounded(fitted.astype(np.float64)), held_out.astype(np.float64)
-        response = field.link.response(values := field.values(rows.X))
+        values = field.values(rows.X) if values is None else values
+        response = field.link.response(values)
         if self.second is not None:
             response = self.second.beside(response, rows.points)
         if isinstance(outside, Outside) and self.target.kind != "regression":

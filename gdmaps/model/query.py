@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from gdmaps.inputs.batches import Batches, for_each_row
 from gdmaps.kernels.adaptive import AdaptiveKernel
 from gdmaps.model.embeddings import Embedding
 from gdmaps.model.fitted import FittedModel, Question
-from gdmaps.model.new_batch import FEWEST_SHOWING, Adapted, adapted, with_correction
+from gdmaps.model.new_batch import FEWEST_SHOWING, Adapted, Match, adapted, with_correction
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,7 @@ class Query:
             fitted.view.kernel.rule.correction,
             Adapted(fitted),
         )
-        members = rows_by_batch(batches.codes, len(batches.names))
+        members, match = rows_by_batch(batches.codes, len(batches.names)), Match(fitted)
         unshown = []
 
         def parts_of(batch: int) -> list[tuple[Adapted, np.ndarray]]:
@@ -64,7 +65,7 @@ class Query:
                 return [(plain, rows)]
             # A fitted row keeps its own answers, whatever its batch is now called.
             seen = in_batches(lambda part: fitted.space.locate(part).share, matrix[rows]) > 0
-            found = plain if seen.all() else adapted(fitted, matrix[rows[~seen]])
+            found = plain if seen.all() else adapted(match, matrix[rows[~seen]])
             if found is None:
                 unshown.append(batch)
             return [(plain, rows[seen]), (found or plain, rows[~seen])]
@@ -80,14 +81,21 @@ class Query:
             )
         return Query(fitted, matrix, distances, tuple(part for part in parts if len(part[1])))
 
-    def transform(self) -> Array:
-        """The rows' coordinates."""
+    @cached_property
+    def coordinates(self) -> Array:
+        """Where the rows are placed."""
         if (distances := self.distances) is None:
             return self.ask(FittedModel.transform)
         if not self.parts:
             return self.fitted.transform(self.matrix, distances)
         found = [own.model.transform(self.matrix[at], distances[at]) for own, at in self.parts]
         return self._in_order(found)
+
+    @cached_property
+    def verdicts(self) -> tuple[Array, Array]:
+        """The rows' responses, of which there are none without a target; and outside scores."""
+        both = self.ask(FittedModel.judge)
+        return both[:, :-1], both[:, -1]
 
     def ask(self, question: Question) -> Array:
         """The answer for each row."""

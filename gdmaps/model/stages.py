@@ -140,7 +140,7 @@ def _unused(model: FittedModel[Any], data: Input) -> Array | None:
     at = namespace(data.matrix).asarray(rows)
     query = Query(model, data.matrix[at], None if data.distances is None else data.distances[at])
     batch = None if data.batches is None else data.batches.names[data.batches.codes[rows]]
-    return query.in_batches(batch).transform()
+    return query.in_batches(batch).coordinates
 
 
 def _read_start(settings: Settings, n: int) -> np.ndarray | None:

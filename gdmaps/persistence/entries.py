@@ -309,6 +309,8 @@ PARTS: dict[str, tuple[str, dict[str, Entry]]] = {
         "lean": _value("number", "How far the target is favoured"),
         "emphasis": _value("number", "What scarce labels multiply the supervision by"),
         "faded": _value("boolean", "Whether the part `faded` stands in for the input geometry"),
+    }),
+    "ends": ("With `lift`, unless there is a `correction`.", {
         "coordinates": _floats("v z", "Each vertex in the field's coordinates"),
         "values": _floats("v f", "Its lifted value"),
         "directions": _floats("v f", "Its steepest direction among those"),

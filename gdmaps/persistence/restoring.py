@@ -247,10 +247,11 @@ def _kernel(saved: Saved) -> Kernel:
     width, correction = index.points.shape[1], correction_of(saved)
     if saved["rows/target"] is not None:
         faded = _projection(saved, "faded") if saved["lift/faded"] else None
-        width -= saved["lift/values"].shape[1]
+        if correction is None:
+            ends = saved.take("ends", "coordinates values directions gradients")
+        width -= saved["correction/levels" if correction else "ends/values"].shape[1]
         scale, gain, reach, lean, emphasis = saved.take("lift", "scale gain reach lean emphasis")
         lift = Lift(width, scale, gain, reach, lean, emphasis, faded)
-        ends = saved.take("lift", "coordinates values directions gradients")
     gauge = None if correction else gauge_of(saved, index.points[:, width:])
     return AdaptiveKernel(graph, None, AdaptiveRule(index, k, lift, ends, gauge, correction))
 

@@ -317,18 +317,23 @@ def _kernel(kernel: Kernel) -> Entries:
 
 def _lift(kernel: AdaptiveKernel) -> Entries:
     lift, ends = kernel.rule.lift, kernel.rule.ends
-    if lift is None or ends is None:
+    if lift is None:
         return {}
     faded = part("faded", **_projection(lift.projection)) if lift.projection else {}
-    return faded | part(
-        "lift",
-        faded=bool(faded),
-        scale=lift.scale,
-        gain=lift.gain,
-        reach=lift.reach,
-        lean=lift.lean,
-        emphasis=lift.emphasis,
-        **dict(zip(("coordinates", "values", "directions", "gradients"), ends, strict=True)),
+    names = "coordinates", "values", "directions", "gradients"
+    edges = part("ends", **dict(zip(names, ends, strict=True))) if ends else {}
+    return (
+        faded
+        | edges
+        | part(
+            "lift",
+            faded=bool(faded),
+            scale=lift.scale,
+            gain=lift.gain,
+            reach=lift.reach,
+            lean=lift.lean,
+            emphasis=lift.emphasis,
+        )
     )
 
 

@@ -210,7 +210,7 @@ def _graph(graph: dict[str, Any]) -> Entries:
         return entries
     ends = zip(("coordinates", "values", "directions", "gradients"), edges["ends"], strict=True)
     lift = _pick(edges["lift"], "scale gain reach lean emphasis")
-    return entries | part("lift", **lift, faded=False, **dict(ends))
+    return entries | part("lift", **lift, faded=False) | part("ends", **dict(ends))
 
 
 def _embedding(model: dict[str, Any]) -> Entries:
