@@ -1,9 +1,16 @@
+import os
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from gdmaps import GradientDiffusionMap, GradientLayout, GradientOuterProduct
+
+
+def pytest_configure():
+    """The workers that pytest starts keep their freed memory: fresh pages slow small fits."""
+    for threshold in ("MALLOC_TRIM_THRESHOLD_", "MALLOC_MMAP_THRESHOLD_"):
+        os.environ.setdefault(threshold, str(2**28))
 
 
 @pytest.fixture
@@ -28,6 +35,12 @@ def make(request):
 def make_embedder(request):
     """A seeded constructor of each estimator that embeds the graph."""
     return _seeded(request.param)
+
+
+@pytest.fixture
+def make_layout():
+    """The same of one estimator, for a slow test of the stages that they all share."""
+    return _seeded(GradientLayout)
 
 
 @pytest.fixture(params=["cpu", "cuda"])

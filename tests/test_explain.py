@@ -25,14 +25,16 @@ def test_a_class_never_seen_scores_as_outside():
     assert np.median(score[fitted]) == pytest.approx(np.median(score[~fitted & (y != 4)]), rel=0.15)
 
 
-def test_quality_of_a_real_signal_and_of_none(make, case):
-    good = explain.quality(make().fit(case.X, case.y), case.X, permutations=19)
+def test_quality_of_a_real_signal_and_of_none(make_layout, case):
+    good = explain.quality(make_layout().fit(case.X, case.y), case.X, permutations=19)
     assert good.p_value == 0.05 and good.overall.loss < 0.05 and "can be predicted" in str(good)
     assert good.overall.baseline == pytest.approx(min(case.y.mean(), 1 - case.y.mean()))
-    none = explain.quality(make().fit(case.X, case.r.normal(size=300)), case.X, permutations=19)
+    none = explain.quality(
+        make_layout().fit(case.X, case.r.normal(size=300)), case.X, permutations=19
+    )
     assert none.p_value > 0.25 and none.overall.loss > 0.95 and "cannot be predicted" in str(none)
     with pytest.raises(ValueError, match="pass the fitted rows as X"):
-        explain.quality(make().fit(case.X, case.y), permutations=5)
+        explain.quality(make_layout().fit(case.X, case.y), permutations=5)
 
 
 def test_quality_goes_by_group(case):

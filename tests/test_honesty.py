@@ -29,11 +29,11 @@ def test_a_signal_among_noise_columns(make_embedder, case):
     assert model.feature_importances_.argmax() == 0
 
 
-def test_far_more_columns_than_rows(make_embedder):
+def test_far_more_columns_than_rows(make_layout):
     y, scores = np.arange(50) % 2, []
     for seed in range(6):
         X = np.random.default_rng(seed).normal(size=(50, 20_000))
-        scores.append(shown(make_embedder().fit_transform(X, y), y))
+        scores.append(shown(make_layout().fit_transform(X, y), y))
     assert np.mean(scores) < 0.6
 
 
@@ -103,15 +103,15 @@ def test_every_copy_of_a_row_is_left_out(make_embedder, case, jitter):
     assert shown(Z[::50], y[::50]) < 0.65
 
 
-def test_labels_that_only_name_donors_have_no_skill(make):
+def test_labels_that_only_name_donors_have_no_skill(make_layout):
     skills = []
     for seed in range(5):
         r, donor = np.random.default_rng(seed), np.arange(600) // 50
         X, y = r.normal(size=(12, 20))[donor] + r.normal(size=(600, 20)), donor % 2
-        skills.append(make().fit(X, y, groups=donor).skill_)
+        skills.append(make_layout().fit(X, y, groups=donor).skill_)
     assert np.mean(skills) < 0.1
-    assert make().fit(X, y).skill_ > 0.7
-    assert make().fit(X, X[:, 0] > 0, groups=donor).skill_ > 0.6
+    assert make_layout().fit(X, y).skill_ > 0.7
+    assert make_layout().fit(X, X[:, 0] > 0, groups=donor).skill_ > 0.6
 
 
 def test_large_groups_that_lie_apart_keep_a_real_signal():

@@ -215,12 +215,12 @@ def test_gradients_under_correlation_are_those_of_the_prediction(shape):
 
 
 @pytest.mark.parametrize("name", ["jaccard", "hamming", "correlation", "mahalanobis"])
-def test_bits_give_one_result_in_any_type(name, make, tmp_path):
+def test_bits_give_one_result_in_any_type(name, make_layout, tmp_path):
     X, y = counts(340, 260, 0.4)
     weights, asked = 1.0 * (np.arange(300) > 1), []
     for bits in (X > 0, np.float32(X > 0)):
         gdmaps.save(
-            make(metric=name).fit(bits[:300], y[:300], sample_weight=weights), tmp_path / "m"
+            make_layout(metric=name).fit(bits[:300], y[:300], sample_weight=weights), tmp_path / "m"
         )
         model = gdmaps.load(tmp_path / "m")
         asked.append(np.c_[model.transform(bits), model.outside_score(bits)])

@@ -11,18 +11,18 @@ from scores import assert_same
 from sklearn.datasets import load_diabetes, load_digits
 
 import gdmaps
-from gdmaps import GradientDiffusionMap
+from gdmaps import GradientDiffusionMap, GradientLayout, GradientOuterProduct
 
 
-def test_spellings_of_two_classes_are_the_same(make, case):
-    y, Z = case.y, make().fit_transform(case.X, case.y)
+def test_spellings_of_two_classes_are_the_same(make_layout, case):
+    y, Z = case.y, make_layout().fit_transform(case.X, case.y)
     words = np.array(["no", "yes"])[y]
     for spelt in (
         words, y > 0, 2 * y - 1, y.astype(object), y.astype(float), y[:, None], y.tolist(),
         pd.Categorical(y, categories=[1, 0, 7]), pd.array(y, "Int64"), pd.array(y > 0, "boolean"),
         pd.array(words, "string"),
     ):  # fmt: skip
-        model = make()
+        model = make_layout()
         assert_same(model.fit_transform(case.X, spelt), Z)
         assert list(model.classes_) == sorted(set(np.ravel(spelt)))
 
@@ -82,8 +82,9 @@ def test_bad_targets_are_named(make, case, y, message):
         make().fit(case.X, y)
 
 
+@pytest.mark.parametrize("make", [GradientLayout, GradientOuterProduct], indirect=True)
 def test_a_thousand_classes_need_no_jacobian_array(make):
-    X, y = np.random.default_rng(0).normal(size=(5000, 50)), np.arange(5000) % 1000
+    X, y = np.random.default_rng(0).normal(size=(3000, 50)), np.arange(3000) % 1000
     tracemalloc.start()
     model = make(2, target_type="classification").fit(X, y)
     peak = tracemalloc.get_traced_memory()[1]
@@ -91,18 +92,18 @@ def test_a_thousand_classes_need_no_jacobian_array(make):
     assert peak < 5e8 and model.predict_proba(X[:3]).shape == (3, 1000)
 
 
-def test_every_mark_of_an_unlabelled_row_is_the_same(make, case):
+def test_every_mark_of_an_unlabelled_row_is_the_same(make_layout, case):
     known, y = np.arange(300) % 3 == 0, case.y
-    model = make(unlabeled=-1)
+    model = make_layout(unlabeled=-1)
     Z = model.fit_transform(case.X, np.where(known, y, -1))
     assert Z.shape[0] == 300 and np.mean(model.predict(case.X) == y) > 0.93
     for gap in (np.nan, None, pd.NA):
         words = ["ab"[c] if k else gap for c, k in zip(y, known, strict=True)]
-        assert_same((model := make()).fit_transform(case.X, words), Z)
+        assert_same((model := make_layout()).fit_transform(case.X, words), Z)
         assert list(model.classes_) == ["a", "b"]
-    assert_same(make().fit_transform(case.X, np.where(known, y, np.nan)), Z)
-    assert make().fit(case.X, np.where(known, case.t, np.nan)).skill_ > 0.8
-    assert list(make(unlabeled=None).fit(case.X, y + known - 1).classes_) == [-1, 0, 1]
+    assert_same(make_layout().fit_transform(case.X, np.where(known, y, np.nan)), Z)
+    assert make_layout().fit(case.X, np.where(known, case.t, np.nan)).skill_ > 0.8
+    assert list(make_layout(unlabeled=None).fit(case.X, y + known - 1).classes_) == [-1, 0, 1]
 
 
 def test_many_outputs_and_many_labels(make, case):

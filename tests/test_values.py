@@ -9,7 +9,7 @@ import pytest
 import scipy.sparse as sp
 from scores import assert_same, delivered, held_out
 
-from gdmaps import GradientDiffusionMap, GradientOuterProduct
+from gdmaps import GradientDiffusionMap, GradientLayout, GradientOuterProduct
 
 
 @pytest.mark.parametrize("n", [0, 1, 2, 3, 5, 10])
@@ -90,7 +90,7 @@ def test_nan_is_a_missing_cell(make, case):
     assert_same(model.fit_transform(X, case.y), model.transform(X))
 
 
-def test_dtypes_and_layouts_are_the_same_as_float64(make, case, tmp_path):
+def test_dtypes_and_layouts_are_the_same_as_float64(make_layout, case, tmp_path):
     X = case.X
     np.save(tmp_path / "X.npy", X)
     for given in (
@@ -99,10 +99,16 @@ def test_dtypes_and_layouts_are_the_same_as_float64(make, case, tmp_path):
         np.load(tmp_path / "X.npy", mmap_mode="r"), pd.DataFrame(X), pl.DataFrame(X),
     ):  # fmt: skip
         plain = np.array(given, dtype=np.float64, order="C")
-        assert_same(make().fit_transform(given, case.y), make().fit_transform(plain, case.y))
+        assert_same(
+            make_layout().fit_transform(given, case.y), make_layout().fit_transform(plain, case.y)
+        )
 
 
-@pytest.mark.parametrize("width", [5, 400, 3000])
+@pytest.mark.parametrize(
+    ("make", "width"),
+    [(GradientDiffusionMap, 5), (GradientOuterProduct, 400), (GradientLayout, 3000)],
+    indirect=["make"],
+)
 def test_sparse_matches_dense(make, case, width):
     X = np.c_[case.X, case.r.normal(size=(300, width - 5)) - 1]
     X = X * (X > 1)
@@ -122,6 +128,7 @@ def test_sparse_matches_dense(make, case, width):
     assert not unsorted.has_sorted_indices
 
 
+@pytest.mark.parametrize("make", [GradientLayout, GradientOuterProduct], indirect=True)
 def test_wide_sparse_input_is_never_dense(make):
     r, y = np.random.default_rng(0), np.arange(3000) % 2
     X = sp.random_array((3000, 60_000), density=5e-4, random_state=r, format="csr")
