@@ -64,7 +64,7 @@ def map_query(
         if model.target_type_ == "classification":
             codes = np.where(unknown, -1, columns["predicted"].codes)
         columns["new_group"], groups = new_groups(model, rows, columns)
-        changed = None if batch else drift_of(rows, X, query)
+        changed = None if batch else drift_of(rows, columns["outside"], X, query)
     make_writable(query)
     forget(query, key_added)
     query.obsm[f"X_{key_added}"] = placed[:, :width].copy()

@@ -116,7 +116,7 @@ def apply(options: Namespace) -> list[str]:
             if fitted.embedding is not None:
                 found = Segmentation.of(fitted, fitted.space.sample, explained=False).of_rows(rows)
             why = _explained(model, X, found, options.reasons)
-        changed = None if batch else drift_of(rows, X, adata)
+        changed = None if batch else drift_of(rows, verdicts["outside"], X, adata)
         scored = how_it_did(model, whole, reading, rows)
     result = pd.concat([names, _coordinates(model, placed), verdicts, *why], axis=1)
     written = write_all([
@@ -124,7 +124,8 @@ def apply(options: Namespace) -> list[str]:
         (options.png, lambda path: draw(model, X, batch=batches).figure.savefig(path, **PNG)),
     ])  # fmt: skip
     outside = f"Rows outside the fitted data (outside > 1): {(verdicts['outside'] > 1).sum():,}."
-    return [*what_was_read(table, X), outside, *[str(changed)] * bool(changed), *scored, written]
+    said = what_was_read(table, X if adata is None else adata)
+    return [*said, outside, *[str(changed)] * bool(changed), *scored, written]
 
 
 def _plotting() -> Any:

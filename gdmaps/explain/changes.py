@@ -116,11 +116,12 @@ def drift(model: Any, X: Any) -> Drift:
     with opened(model) as fitted:
         if not is_lazy(X) and len(shape := np.shape(X)) == 2:
             X = _cut(X, _compared(fitted, shape[0]))
-        return drift_of(Query(fitted, read_rows(fitted, own := fitted.matched(X)), None), own, X)
+        rows = Query(fitted, read_rows(fitted, own := fitted.matched(X)), None)
+        return drift_of(rows, fitted.outside_score(rows.matrix), own, X)
 
 
-def drift_of(rows: Query, X: Any, given: Any) -> Drift:
-    """The same for rows that are read already.
+def drift_of(rows: Query, scores: Any, X: Any, given: Any) -> Drift:
+    """The same for rows that are read already, and have these outside scores.
 
     X : the caller's rows in the fitted columns; given : those rows as they came
     """
@@ -130,7 +131,7 @@ def drift_of(rows: Query, X: Any, given: Any) -> Drift:
     source = fitted.space.schema.anndata
     if is_annotated(given) and source is not None and source.use_rep is None:
         found = tuple(each for each in found if each.column in given.var_names)  # if measured
-    n, outside = rows.matrix.shape[0], int((rows.verdicts[1] > 1).sum())
+    n, outside = rows.matrix.shape[0], int((scores > 1).sum())
     many = isinstance(fitted.outside, Outside) and bdtrc(outside - 1, n, MANY_OUTSIDE) < 1e-3
     return Drift(found, n, outside / n, bool(many), compared)
 
